@@ -1,0 +1,1 @@
+"""The compiler behind `jit` and `source`, imported at first use."""
