@@ -1,0 +1,1 @@
+"""Primitives, traces and the IR: what the rest of the engine is written in."""

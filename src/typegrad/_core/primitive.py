@@ -1,0 +1,214 @@
+"""The kinds of primitive, and how a call of one finds the trace that serves it."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from typegrad._core.tracing import (
+    BOOL,
+    FLOAT64,
+    PRIMITIVES,
+    DType,
+    Raw,
+    Spec,
+    Trace,
+    Tracer,
+)
+
+T = TypeVar("T")
+
+# NumPy keeps its error state in a context variable. Entering a copy of this context silences
+# floating-point warnings for a tenth of what `np.errstate` costs.
+IEEE = contextvars.Context()
+IEEE.run(np.seterr, all="ignore")
+
+
+def quietly(function: Callable[..., T], *args: Any, **keywords: Any) -> T:
+    """Call engine code whose NumPy arithmetic may overflow or divide by zero."""
+    return IEEE.copy().run(function, *args, **keywords)
+
+
+class _Staging(threading.local):
+    trace: Trace | None = None
+
+
+STAGING = _Staging()
+# Stages that are open in any thread. While it is empty, no call need look at `STAGING`.
+OPEN_STAGES: list[Trace] = []
+
+
+class Unknown(Spec):
+    """Stands for an operand in which a linear map is being transposed."""
+
+    __slots__ = ()
+
+
+class Only(NamedTuple):
+    """A partial derivative that is `factor` where `selected`, and no dependence elsewhere."""
+
+    selected: Raw
+    factor: Raw = 1.0
+
+
+class Unbatched(NamedTuple):
+    """A result of a batching rule that is the same for every element."""
+
+    value: Raw
+
+
+class Divergent(Exception):
+    """The elements of a batch need different control flow, so it cannot run on whole arrays."""
+
+
+class Primitive:
+    """An operation that the engine does not look into.
+
+    A subclass gives `evaluate`, `infer`, `batch` and one derivative rule. Here that rule is
+    `jvp`; `Elementwise`, `Linear` and `Product` have shorter ones. Every parameter is hashable.
+    """
+
+    partials: tuple[Callable[..., Raw] | None, ...] | None = None
+    several_outputs: ClassVar[bool] = False
+    may_raise = False  # Such a step is neither dropped when unused nor run speculatively.
+
+    def __init__(self, name: str, *, register: bool = True) -> None:
+        self.name = name
+        if register:
+            PRIMITIVES[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *args: Raw, **params: Any) -> Raw:
+        trace = None
+        for arg in args:
+            if isinstance(arg, Tracer) and (trace is None or arg.trace.level > trace.level):
+                trace = arg.trace
+        if trace is None:
+            return IEEE.copy().run(self.evaluate, *args, **params)
+        if OPEN_STAGES:
+            # Work on outer values belongs to the branch or loop body in which it was written.
+            stage = STAGING.trace
+            if stage is not None and stage.level > trace.level:
+                trace = stage
+        if trace.closed:
+            raise trace.escaped()
+        return trace.process(self, args, params)
+
+    def evaluate(self, *args: Any, **params: Any) -> Raw:
+        """Compute with NumPy. A result without axes is a NumPy scalar."""
+        raise NotImplementedError
+
+    def infer(self, *args: Any, **params: Any) -> Any:
+        """The `Spec` of the result, or one per output, from the shapes and dtypes of `args`."""
+        raise NotImplementedError
+
+    def prepare(self, *args: Any, **params: Any) -> Sequence[Raw]:
+        """The operands in the form that the IR requires."""
+        return args
+
+    def batch(self, *args: Any, **params: Any) -> Raw:
+        """`batch(size, batched, *args)`: operands marked in `batched` have an extra first axis.
+
+        Every output gets one, or is wrapped in `Unbatched`.
+        """
+        raise NotImplementedError
+
+    def jvp(self, *args: Any, **params: Any) -> Raw:
+        """`jvp(tangents, result, *args)`: the result's tangent, linear in `tangents`.
+
+        The tangent of a constant is None. Reverse mode transposes what this rule does, so it
+        may apply to tangents only `+`, `-`, scaling, `where` and primitives with a `transpose`.
+        """
+        raise NotImplementedError
+
+    def transpose(self, *args: Any, **params: Any) -> Sequence[Raw]:
+        """`transpose(cotangent, *args)`: a cotangent at the position of each `Unknown`."""
+        raise NotImplementedError
+
+
+class Linear(Primitive):
+    """Moves and adds the entries of its floating-point operands, and is its own derivative.
+
+    It also works on booleans, with "or" as the sum, which is how masks follow their values.
+    """
+
+    pads: ClassVar[bool] = False  # Some outputs may be reached by no input.
+    drops: ClassVar[bool] = False  # Some inputs may reach no output.
+
+
+class Product(Primitive):
+    """Linear in each operand while the others are fixed."""
+
+    def spread(self, mask: Raw, source: int, target: int, *args: Any, **params: Any) -> Raw:
+        """Which entries of operand `target` meet the marked ones of `source`; -1 is the result.
+
+        The answer only has to broadcast to the target.
+        """
+        raise NotImplementedError
+
+
+class Discrete(Primitive):
+    """Has no derivative: its results are integers, booleans or nothing."""
+
+
+class Elementwise(Primitive):
+    """Works entry by entry, with NumPy's broadcasting.
+
+    Each partial is `lambda result, *args`, and gives a value, a Python float or an `Only`.
+    None stands for an argument on which the result does not depend smoothly.
+    """
+
+    partials: tuple[Callable[..., Raw] | None, ...]
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Raw],
+        *partials: Callable[..., Raw] | None,
+        integers: bool = False,
+        boolean: bool = False,
+        register: bool = True,
+    ) -> None:
+        super().__init__(name, register=register)
+        self.evaluate = function  # type: ignore[method-assign]
+        self.partials = partials
+        self.integers = integers or boolean  # Whether it is defined on integers, too.
+        self.boolean = boolean
+
+    def infer(self, *args: Raw, **params: Any) -> Spec:
+        shapes = {arg.shape for arg in args if arg.shape}
+        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+        return Spec(shape, BOOL if self.boolean else args[-1].dtype)
+
+    def prepare(self, *args: Raw, **params: Any) -> Sequence[Raw]:
+        dtypes = {getattr(arg, "dtype", None) for arg in args}
+        if len(dtypes) == 1 and None not in dtypes:
+            dtype = args[0].dtype
+        else:
+            dtype = np.result_type(*(getattr(arg, "dtype", arg) for arg in args))
+        if dtype.kind != "f" and not self.integers:
+            dtype = FLOAT64
+        return [as_dtype(arg, dtype) for arg in args]
+
+    def batch(self, size: int, batched: Sequence[bool], *args: Raw, **params: Any) -> Raw:
+        rank = max(getattr(arg, "ndim", 0) - mapped for arg, mapped in zip(args, batched))
+        aligned = [
+            PRIMITIVES["reshape"](arg, shape=(size, *(1,) * (rank + 1 - arg.ndim), *arg.shape[1:]))
+            if mapped and arg.ndim <= rank
+            else arg
+            for arg, mapped in zip(args, batched)
+        ]
+        return self(*aligned, **params)
+
+
+def as_dtype(x: Raw, dtype: DType) -> Raw:
+    """`x`, which may be a Python number, in the given dtype."""
+    if not hasattr(x, "dtype"):
+        return quietly(dtype.type, x)
+    return x if x.dtype == dtype else PRIMITIVES["cast"](x, dtype=dtype)

@@ -1,0 +1,192 @@
+"""The trace that writes primitives down as IR in place of computing them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
+
+import numpy as np
+
+from typegrad._core.ir import Atom, Block, Step, Var, name_of, run_steps, variables
+from typegrad._core.primitive import OPEN_STAGES, STAGING, Primitive
+from typegrad._core.tracing import BOOL, PRIMITIVES, Params, Raw, Spec, Trace, Tracer, spec_of
+
+T = TypeVar("T")
+
+
+class NeedsValue(BaseException):
+    """Python needs the contents of a value that exists only inside a staged block.
+
+    It is no `Exception`, so that users' handlers let it through.
+    """
+
+
+class Frontend(Protocol):
+    """How library code reaches users' functions and objects while they are being compiled."""
+
+    def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], /) -> Any: ...
+
+    def adopt(self, outside: Any, /) -> Any: ...
+
+
+class Traced(NamedTuple):
+    """A block, and the outer values that its last inputs stand for."""
+
+    block: Block
+    captured: list[Raw]
+
+
+class Stage(Trace):
+    """Collects the steps of one block. It can be entered again and again until `finish`.
+
+    With `careful`, derivatives carry masks for untouched entries; without, they check for NaN.
+    `lean` spares the masks that would only say that a loop's tangent has not started yet.
+    """
+
+    def __init__(
+        self, *, careful: bool = False, lean: bool = False, frontend: Frontend | None = None
+    ) -> None:
+        super().__init__("a compilation")
+        self.careful = careful
+        self.lean = lean
+        self.frontend = frontend
+        self.is_nested = False
+        self.inputs: list[Var] = []
+        self.steps: list[Step] = []
+        self._captured: dict[Tracer, Var] = {}
+        self._known: dict[Var, Raw] = {}
+        self._outer: list[Trace | None] = []
+
+    @staticmethod
+    def nested() -> Stage:
+        """A stage for a branch or loop body of the current one."""
+        outer = current_stage() or Stage(careful=True)
+        stage = Stage(careful=outer.careful, lean=outer.lean, frontend=outer.frontend)
+        stage.is_nested = True
+        return stage
+
+    def __enter__(self) -> Self:
+        self._outer.append(STAGING.trace)
+        OPEN_STAGES.append(self)
+        STAGING.trace = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        STAGING.trace = self._outer.pop()
+        OPEN_STAGES.remove(self)
+
+    def input(self, spec: Spec, value: Raw = None, name: str | None = None) -> Tracer:
+        """Add an input. `value` is what it holds in this call, which guards are made from."""
+        var = Var(*spec, name=name)
+        self.inputs.append(var)
+        if value is not None:
+            self._known[var] = value
+        return Tracer(self, var)
+
+    def finish(self, outputs: Sequence[Raw]) -> Traced:
+        atoms = [self.atom(output) for output in outputs]
+        self.closed = True
+        block = Block([*self.inputs, *self._captured.values()], self.steps, atoms)
+        return Traced(block, list(self._captured))
+
+    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        inputs = tuple(self.atom(arg) for arg in primitive.prepare(*args, **params))
+        specs = primitive.infer(*inputs, **params)
+        outputs = tuple(Var(*spec) for spec in (specs if primitive.several_outputs else [specs]))
+        self.steps.append(Step(primitive, inputs, params, outputs))
+        tracers = [Tracer(self, var) for var in outputs]
+        return tracers if primitive.several_outputs else tracers[0]
+
+    def atom(self, x: Raw) -> Atom:
+        if isinstance(x, Tracer):
+            return x.value if x.trace is self else self._capture(x)
+        if not isinstance(x, np.ndarray):
+            return x
+        if x.size > 1 and 0 in x.strides:
+            core = x[tuple(slice(None if stride else 1) for stride in x.strides)]
+            if core.size < x.size:
+                core = core.flat[0] if core.size == 1 else core
+                return self.process(PRIMITIVES["broadcast_to"], [core], {"shape": x.shape}).value
+        return x if x.ndim else x[()]
+
+    def _capture(self, tracer: Tracer) -> Var:
+        if not self.is_nested:
+            if tracer.trace.closed:
+                raise tracer.trace.escaped()
+            raise NeedsValue(f"it uses a value of {tracer.trace.name}")
+        if tracer not in self._captured:
+            self._captured[tracer] = Var(*spec_of(tracer), name=name_of(tracer))
+        return self._captured[tracer]
+
+    def concrete(self, tracer: Tracer) -> Raw:
+        if self.closed:
+            raise self.escaped()
+        if self.is_nested:
+            raise NeedsValue("Python needs a value that is known only at run time")
+        value = self.evaluate(tracer.value)
+        with self:
+            if tracer.dtype == BOOL and not tracer.shape:
+                same = tracer if value else ~tracer
+            else:
+                differs = PRIMITIVES["not_equal"](tracer, value)
+                if np.isnan(value).any():
+                    differs &= ~(PRIMITIVES["isnan"](tracer) & np.isnan(value))
+                same = ~PRIMITIVES["sum"](differs, axes=tuple(range(tracer.ndim)))
+            PRIMITIVES["guard"](same)
+        return value
+
+    def evaluate(self, var: Var) -> Raw:
+        """What a variable holds in this call. Only the steps that lead to it are run."""
+        missing = {var} - self._known.keys()
+        needed = []
+        for step in reversed(self.steps):
+            if not missing:
+                break
+            if not missing.isdisjoint(step.outputs):
+                needed.append(step)
+                missing.difference_update(step.outputs)
+                missing.update(v for v in variables(step.inputs) if v not in self._known)
+        if missing:
+            raise NeedsValue("Python needs the value of an input that was not given")
+        with unstaged():
+            run_steps(reversed(needed), self._known)
+        return self._known[var]
+
+
+def current_stage() -> Stage | None:
+    return cast(Stage | None, STAGING.trace) if OPEN_STAGES else None
+
+
+def call_staged(primitive: Primitive, *args: Raw, **params: Any) -> Raw:
+    """Call a primitive that is staged even on constants: it loops, raises or fills a tape."""
+    stage = current_stage()
+    if stage is None or any(isinstance(arg, Tracer) for arg in args):
+        return Primitive.__call__(primitive, *args, **params)
+    return stage.process(primitive, args, params)
+
+
+@contextlib.contextmanager
+def unstaged() -> Iterator[None]:
+    """Compute as if no compilation were under way in this thread."""
+    stage, STAGING.trace = STAGING.trace, None
+    try:
+        yield
+    finally:
+        STAGING.trace = stage
+
+
+def invoke(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
+    """Call a user's function: directly, or through the front end that is compiling it."""
+    stage = current_stage()
+    if stage is None or stage.frontend is None:
+        return function(*args, **keywords)
+    return cast(T, stage.frontend.call(function, args, keywords))
+
+
+def adopt(outside: T) -> T:
+    """Read a user's object that was not passed as an argument, so that `jit` can guard it."""
+    stage = current_stage()
+    if stage is None or stage.frontend is None:
+        return outside
+    return cast(T, stage.frontend.adopt(outside))

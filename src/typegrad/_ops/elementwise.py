@@ -1,0 +1,128 @@
+"""Arithmetic, comparisons and selection, entry by entry."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._core.primitive import Elementwise, Only, as_dtype
+from typegrad._core.tracing import DType, Raw, Spec, Tracer
+
+add = Elementwise("add", operator.add, lambda z, x, y: 1.0, lambda z, x, y: 1.0, integers=True)
+subtract = Elementwise(
+    "subtract", operator.sub, lambda z, x, y: 1.0, lambda z, x, y: -1.0, integers=True
+)
+multiply = Elementwise(
+    "multiply", operator.mul, lambda z, x, y: y, lambda z, x, y: x, integers=True
+)
+# The second partial goes through the quotient, because y * y overflows long before it does.
+divide = Elementwise(
+    "divide", operator.truediv, lambda z, x, y: divide(ones_of(z), y), lambda z, x, y: -z / y
+)
+negative = Elementwise("negative", operator.neg, lambda y, x: -1.0, integers=True)
+floor_divide = Elementwise("floor_divide", operator.floordiv, None, None, integers=True)
+remainder = Elementwise(
+    "remainder",
+    operator.mod,
+    lambda z, x, y: 1.0,
+    lambda z, x, y: -floor_divide(x, y),
+    integers=True,
+)
+
+less = Elementwise("less", operator.lt, None, None, boolean=True)
+less_equal = Elementwise("less_equal", operator.le, None, None, boolean=True)
+equal = Elementwise("equal", operator.eq, None, None, boolean=True)
+not_equal = Elementwise("not_equal", operator.ne, None, None, boolean=True)
+logical_and = Elementwise("logical_and", operator.and_, None, None, boolean=True)
+logical_or = Elementwise("logical_or", operator.or_, None, None, boolean=True)
+logical_not = Elementwise("logical_not", operator.invert, None, boolean=True)
+isnan = Elementwise("isnan", np.isnan, None, boolean=True)
+isfinite = Elementwise("isfinite", np.isfinite, None, boolean=True)
+
+
+def ones_of(x: Raw) -> Raw:
+    """The number 1 in the precision of `x`."""
+    return x.dtype.type(1)
+
+
+class _Where(Elementwise):
+    def prepare(self, condition: Raw, a: Raw, b: Raw) -> Sequence[Raw]:
+        return [condition, *super().prepare(a, b)]
+
+
+where = _Where(
+    "where",
+    lambda condition, a, b: np.where(condition, a, b)[()],
+    None,
+    lambda z, condition, a, b: Only(condition),
+    lambda z, condition, a, b: Only(~condition),
+    integers=True,
+)
+
+
+def _share(beaten: Raw, z: Raw, x: Raw, y: Raw) -> Only:
+    """The partial of a maximum or minimum: all for the winner, and half each in a tie."""
+    return Only(~beaten, where(equal(x, y), 0.5, ones_of(z)))
+
+
+maximum = Elementwise(
+    "maximum",
+    np.maximum,
+    lambda z, x, y: _share(less(x, y), z, x, y),
+    lambda z, x, y: _share(less(y, x), z, x, y),
+    integers=True,
+)
+minimum = Elementwise(
+    "minimum",
+    np.minimum,
+    lambda z, x, y: _share(less(y, x), z, x, y),
+    lambda z, x, y: _share(less(x, y), z, x, y),
+    integers=True,
+)
+sign = Elementwise("sign", np.sign, None, integers=True)
+absolute = Elementwise("absolute", operator.abs, lambda y, x: sign(x), integers=True)
+
+exp = Elementwise("exp", np.exp, lambda y, x: y)
+log = Elementwise("log", np.log, lambda y, x: 1.0 / x)
+sqrt = Elementwise("sqrt", np.sqrt, lambda y, x: 0.5 / y)
+
+
+def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
+    if isinstance(y, Tracer) or np.ndim(y):
+        # At x = y = 0 the factor y is zero, but x ** -1 is not finite.
+        return y * power(x, where(equal(y, 0.0) & equal(x, 0.0), ones_of(z), y - 1.0))
+    if y == 0:
+        return None
+    return 1.0 if y == 1 else y * (x if y == 2 else power(x, y - 1.0))
+
+
+def _power_in_exponent(z: Raw, x: Raw, y: Raw) -> Raw:
+    # 0 ** y is constant for positive y, although log(0) is not finite.
+    x = as_dtype(x, z.dtype)
+    return z * log(where(equal(x, 0.0) & less(1.0, y), 1.0, x))
+
+
+power = Elementwise("power", operator.pow, _power_in_base, _power_in_exponent, integers=True)
+
+
+class _Cast(Elementwise):
+    def infer(self, x: Raw, *, dtype: DType) -> Spec:
+        return Spec(x.shape, dtype)
+
+
+cast = _Cast("cast", lambda x, dtype: x.astype(dtype), lambda y, x: 1.0, integers=True)
+
+
+def _same(x: Raw) -> Raw:
+    return x
+
+
+stop_gradient = Elementwise("stop_gradient", _same, None, integers=True)
+# The value leaves the engine here, which a differentiation must refuse.
+read = Elementwise("read", _same, None, integers=True)
+# Machine code gives up on a NaN here, in favour of a variant that carries masks.
+expect_number = Elementwise("expect_number", _same, lambda y, x: 1.0)
+# The entries that a direction moves. One that is itself being differentiated moves them all.
+moves = Elementwise("moves", lambda x: x != 0, None, boolean=True)

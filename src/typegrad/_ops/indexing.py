@@ -1,0 +1,180 @@
+"""Gathers and scatters. Their indices broadcast together and address the axes from `axis` on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from typegrad._core.primitive import Discrete, Linear, Unknown
+from typegrad._core.tracing import INT, Raw, Shape, Spec, filled, zeros
+from typegrad._ops.elementwise import equal, where
+from typegrad._ops.shaping import batch_all, move_axis, pad_rank, reshape
+from typegrad.errors import OutOfRangeError
+
+
+class _InRange(Discrete):
+    may_raise = True
+
+    def evaluate(self, index: Raw, *, size: int) -> Raw:
+        if not index.size:
+            return index
+        low, high = (index.min(), index.max()) if index.ndim else (index, index)
+        if low < -size or high >= size:
+            culprit = low if low < -size else high
+            raise OutOfRangeError(f"index {culprit} is out of range for an axis of size {size}")
+        return index + size * (index < 0) if low < 0 else index
+
+    def infer(self, index: Raw, *, size: int) -> Spec:
+        return Spec(index.shape, INT)
+
+    def batch(self, count: int, batched: Sequence[bool], index: Raw, *, size: int) -> Raw:
+        return self(index, size=size)
+
+
+in_range = _InRange("in_range")
+
+
+def _checked(x: Raw, indices: Sequence[Raw], axis: int) -> list[Raw]:
+    return [in_range(index, size=n) for index, n in zip(indices, x.shape[axis:])]
+
+
+def _index_shape(indices: Sequence[Raw]) -> Shape:
+    if len(indices) == 1:
+        shape: Shape = indices[0].shape
+        return shape
+    return np.broadcast_shapes(*(index.shape for index in indices))
+
+
+def taken_shape(shape: Shape, indices: Sequence[Raw], axis: int) -> Shape:
+    return (*shape[:axis], *_index_shape(indices), *shape[axis + len(indices) :])
+
+
+def _aligned(batched: Sequence[bool], indices: Sequence[Raw]) -> list[Raw]:
+    """Indices whose batch axes line up in front of the axes that they broadcast over."""
+    rank = max(index.ndim - has for index, has in zip(indices, batched))
+    return [pad_rank(index, rank) if has else index for index, has in zip(indices, batched)]
+
+
+def _with_batch_index(size: int, aligned: Sequence[Raw]) -> list[Raw]:
+    return [pad_rank(np.arange(size), len(_index_shape(aligned)) - 1), *aligned]
+
+
+class Scattered(NamedTuple):
+    """Zeros but for `value` at `indices`: a cotangent that waits to be summed with others."""
+
+    value: Raw
+    indices: Sequence[Raw]
+    axis: int
+
+
+class _Take(Linear):
+    drops = True
+
+    def evaluate(self, x: Raw, *indices: Raw, axis: int) -> Raw:
+        try:
+            if len(indices) == 1 and indices[0].ndim and x.flags.c_contiguous and x.size:
+                return x.take(indices[0], axis)
+            return x[(slice(None),) * axis + indices]
+        except IndexError:
+            pass
+        # This raises the error in our words, unless nothing is taken at all.
+        return np.empty(taken_shape(x.shape, _checked(x, indices, axis), axis), x.dtype)
+
+    def prepare(self, x: Raw, *indices: Raw, axis: int) -> list[Raw]:
+        return [x, *_checked(x, indices, axis)]
+
+    def infer(self, x: Raw, *indices: Raw, axis: int) -> Spec:
+        return Spec(taken_shape(x.shape, indices, axis), x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *indices: Raw, axis: int) -> Raw:
+        if not any(batched[1:]):
+            return self(x, *indices, axis=axis + 1)
+        aligned = _aligned(batched[1:], indices)
+        if batched[0]:
+            x, aligned = move_axis(x, 0, axis), _with_batch_index(size, aligned)
+        return move_axis(self(x, *aligned, axis=axis), axis, 0)
+
+    def transpose(self, cotangent: Raw, x: Spec, *indices: Raw, axis: int) -> list[Raw]:
+        return [Scattered(cotangent, indices, axis)]
+
+
+class _Scatter(Linear):
+    """`(x, values, *indices)`, where `values` has the shape that `take` would give."""
+
+    def prepare(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> list[Raw]:
+        return [x, values, *_checked(x, indices, axis)]
+
+    def infer(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> Spec:
+        return Spec(x.shape, x.dtype)
+
+    def batch(
+        self, size: int, batched: Sequence[bool], x: Raw, values: Raw, *indices: Raw, axis: int
+    ) -> Raw:
+        x, values = batch_all(size, batched, [x, values])
+        if not any(batched[2:]):
+            return self(x, values, *indices, axis=axis + 1)
+        aligned = _with_batch_index(size, _aligned(batched[2:], indices))
+        result = self(move_axis(x, 0, axis), move_axis(values, 0, axis), *aligned, axis=axis)
+        return move_axis(result, axis, 0)
+
+
+class _AddAt(_Scatter):
+    def evaluate(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> Raw:
+        result = np.array(x, order="C")
+        place = (*(slice(None),) * axis, *_checked(x, indices, axis))
+        if not any(index.ndim for index in indices):
+            result[place] += values
+        else:
+            # `add.at` is many times faster on a single axis.
+            flat = place[0] if x.ndim == 1 else np.arange(x.size).reshape(x.shape)[place]
+            np.add.at(result.reshape(-1), flat.reshape(-1), values.reshape(-1))
+        return result
+
+    def transpose(
+        self, cotangent: Raw, x: Spec, values: Spec, *indices: Raw, axis: int
+    ) -> list[Raw]:
+        wanted = isinstance(values, Unknown)
+        return [cotangent, take(cotangent, *indices, axis=axis) if wanted else None]
+
+
+class _SetAt(_Scatter):
+    drops = True
+
+    def evaluate(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> Raw:
+        result = np.array(x, order="C")
+        # With contiguous indices NumPy writes in order, so the last of equal ones wins.
+        ordered = (i.copy() if i.ndim else i for i in _checked(x, indices, axis))
+        result[(*(slice(None),) * axis, *ordered)] = values
+        return result
+
+    def transpose(
+        self, cotangent: Raw, x: Spec, values: Spec, *indices: Raw, axis: int
+    ) -> list[Raw]:
+        kept = written = None
+        if isinstance(values, Unknown):
+            written = take(cotangent, *indices, axis=axis)
+            if math.prod(_index_shape(indices)) > 1:
+                winners = _last_writers(x.shape[axis : axis + len(indices)], indices)
+                trailing = (1,) * (x.ndim - axis - len(indices))
+                written = where(
+                    reshape(winners, winners.shape + trailing), written, written.dtype.type(0)
+                )
+        if isinstance(x, Unknown):
+            kept = self(cotangent, zeros(Spec(values.shape, cotangent.dtype)), *indices, axis=axis)
+        return [kept, written]
+
+
+def _last_writers(shape: Shape, indices: Sequence[Raw]) -> Raw:
+    """Which of the writes at `indices` no later one overwrites."""
+    writes = _index_shape(indices)
+    order = np.arange(math.prod(writes)).reshape(writes)
+    latest = set_at(filled(shape, INT, 0), order, *indices, axis=0)
+    return equal(take(latest, *indices, axis=0), order)
+
+
+take = _Take("take")
+add_at = _AddAt("add_at")
+set_at = _SetAt("set_at")

@@ -1,0 +1,92 @@
+"""The matrix product: of vectors and matrices, or of stacks of matrices of equal rank."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._core.primitive import Product, Unknown, as_dtype
+from typegrad._core.tracing import Raw, Shape, Spec
+from typegrad._ops.elementwise import multiply
+from typegrad._ops.shaping import reshape, sum_to, swap_last, total
+
+
+def _as_matrices(a: Shape, b: Shape) -> tuple[Shape, Shape]:
+    """The operands' shapes once a vector is a row on the left, or a column on the right."""
+    return (a if len(a) > 1 else (1, *a)), (b if len(b) > 1 else (*b, 1))
+
+
+class _Matmul(Product):
+    def evaluate(self, a: Raw, b: Raw) -> Raw:
+        if a.ndim > 1 and b.ndim > 1 and a.shape[-1] == 1:
+            return a * b
+        return _blas_ready(a) @ _blas_ready(b)
+
+    def prepare(self, a: Raw, b: Raw) -> list[Raw]:
+        dtype = np.promote_types(a.dtype, b.dtype)
+        return [as_dtype(a, dtype), as_dtype(b, dtype)]
+
+    def infer(self, a: Raw, b: Raw) -> Spec:
+        stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim > 2 else ()
+        return Spec((*stack, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ())), a.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], a: Raw, b: Raw) -> Raw:
+        left, right = a.shape[batched[0] :], b.shape[batched[1] :]
+        shape = (size, *self.infer(Spec(left, a.dtype), Spec(right, b.dtype)).shape)
+        if not batched[1] and b.ndim <= 2:
+            rows = reshape(a, (math.prod(a.shape[:-1]), a.shape[-1]))
+            return reshape(self(rows, b), shape)
+        if not batched[0] and len(right) == 1:
+            return self(b, swap_last(a) if a.ndim == 2 else a)
+        if len(left) == len(right) == 1:
+            return total(multiply(a, b), [1])
+        left, right = _as_matrices(left, right)
+        a = reshape(a, (size if batched[0] else 1, *left))
+        b = reshape(b, (size if batched[1] else 1, *right))
+        return reshape(self(a, b), shape)
+
+    def transpose(self, cotangent: Raw, a: Raw, b: Raw) -> list[Raw]:
+        if a.ndim == b.ndim == 1:
+            return [multiply(cotangent, b if isinstance(a, Unknown) else a)] * 2
+        if isinstance(a, Unknown):
+            if b.ndim == 1:
+                return [outer(cotangent, b), None]
+            if a.ndim == 1:
+                return [self(b, cotangent), None]
+            return [sum_to(self(cotangent, swap_last(b)), a.shape), None]
+        if a.ndim == 1:
+            return [None, outer(a, cotangent)]
+        if b.ndim == 1:
+            return [None, self(cotangent, a)]
+        return [None, sum_to(self(swap_last(a), cotangent), b.shape)]
+
+    def spread(self, mask: Raw, source: int, target: int, a: Raw, b: Raw) -> Raw:
+        left, right = _as_matrices(a.shape, b.shape)
+        # Each of the three matrices shares one of its two axes with each of the others.
+        axes = ("ik", "kj", "ij")
+        present = {"i": a.ndim > 1, "k": True, "j": b.ndim > 1}
+        sizes = {"i": left[-2], "k": left[-1], "j": right[-1]}
+        (shared,) = set(axes[source]) & set(axes[target])
+        stack = mask.shape[:-2]
+        mask = reshape(mask, (*stack, *(sizes[axis] for axis in axes[source])))
+        marks = total(mask, [len(stack) + 1 - axes[source].index(shared)])
+        shape = (sizes[axis] if axis == shared else 1 for axis in axes[target] if present[axis])
+        marks = reshape(marks, (*stack, *shape))
+        if not stack or target == -1:
+            return marks
+        own = (a, b)[target].shape[:-2]
+        return sum_to(marks, (*map(min, zip(stack, own)), *marks.shape[-2:]))
+
+
+def _blas_ready(x: Raw) -> Raw:
+    """NumPy multiplies broadcast operands in a slow loop of its own, so copy those."""
+    return np.ascontiguousarray(x) if 0 in x.strides[-2:] else x
+
+
+matmul = _Matmul("matmul")
+
+
+def outer(a: Raw, b: Raw) -> Raw:
+    return multiply(reshape(a, (*a.shape, 1)), b)

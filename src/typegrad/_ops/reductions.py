@@ -1,0 +1,66 @@
+"""Extremes along axes, and running sums."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._core.primitive import Discrete, Linear, Primitive, as_dtype
+from typegrad._core.tracing import BOOL, INT, Raw, Shape, Spec
+from typegrad._ops.elementwise import equal, isnan, where
+from typegrad._ops.shaping import restore_axes, total, without_axes
+
+
+class _Extreme(Primitive):
+    def __init__(self, name: str, ufunc: np.ufunc) -> None:
+        super().__init__(name)
+        self._ufunc = ufunc
+
+    def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
+        return self._ufunc.reduce(x, axes)
+
+    def infer(self, x: Raw, *, axes: Shape) -> Spec:
+        return Spec(without_axes(x.shape, axes), x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, axes: Shape) -> Raw:
+        return self(x, axes=tuple(axis + 1 for axis in axes))
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, x: Raw, *, axes: Shape) -> Raw:
+        # Ties share equally, and a NaN is what its own result depends on.
+        chosen = equal(x, restore_axes(result, x.shape, axes)) | isnan(x)
+        ties = total(as_dtype(chosen, x.dtype), axes)
+        return total(where(chosen, tangents[0], 0.0), axes) / ties
+
+
+class _ArgExtreme(Discrete):
+    def evaluate(self, x: Raw, *, axis: int) -> Raw:
+        return getattr(x, self.name)(axis)
+
+    def infer(self, x: Raw, *, axis: int) -> Spec:
+        return Spec(without_axes(x.shape, [axis]), INT)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, axis: int) -> Raw:
+        return self(x, axis=axis + 1)
+
+
+class _Cumsum(Linear):
+    def evaluate(self, x: Raw, *, axis: int, reverse: bool) -> Raw:
+        running = (np.logical_or if x.dtype == BOOL else np.add).accumulate
+        return np.flip(running(np.flip(x, axis), axis), axis) if reverse else running(x, axis)
+
+    def infer(self, x: Raw, *, axis: int, reverse: bool) -> Spec:
+        return Spec(x.shape, x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, axis: int, reverse: bool) -> Raw:
+        return self(x, axis=axis + 1, reverse=reverse)
+
+    def transpose(self, cotangent: Raw, x: Spec, *, axis: int, reverse: bool) -> list[Raw]:
+        return [self(cotangent, axis=axis, reverse=not reverse)]
+
+
+greatest = _Extreme("max", np.maximum)
+least = _Extreme("min", np.minimum)
+argmax = _ArgExtreme("argmax")
+argmin = _ArgExtreme("argmin")
+cumsum = _Cumsum("cumsum")

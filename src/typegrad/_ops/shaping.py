@@ -1,0 +1,257 @@
+"""Primitives that rearrange entries by a fixed pattern, and the sum that undoes broadcasting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from typegrad._core.primitive import Linear, Unknown
+from typegrad._core.tracing import BOOL, Raw, Shape, Spec, filled
+
+Window: TypeAlias = tuple[range, ...]  # The positions kept along each axis.
+
+
+class _Reshape(Linear):
+    def evaluate(self, x: Raw, *, shape: Shape) -> Raw:
+        return x.reshape(shape) if shape else x.reshape(())[()]
+
+    def infer(self, x: Raw, *, shape: Shape) -> Spec:
+        return Spec(shape, x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, shape: Shape) -> Raw:
+        return reshape(x, (size, *shape))
+
+    def transpose(self, cotangent: Raw, x: Spec, *, shape: Shape) -> list[Raw]:
+        return [reshape(cotangent, x.shape)]
+
+
+class _Transpose(Linear):
+    def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
+        return x.transpose(axes)
+
+    def infer(self, x: Raw, *, axes: Shape) -> Spec:
+        return Spec(tuple(x.shape[axis] for axis in axes), x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, axes: Shape) -> Raw:
+        return transpose(x, (0, *(axis + 1 for axis in axes)))
+
+    def transpose(self, cotangent: Raw, x: Spec, *, axes: Shape) -> list[Raw]:
+        return [transpose(cotangent, [axes.index(axis) for axis in range(len(axes))])]
+
+
+class _BroadcastTo(Linear):
+    drops = True  # Broadcasting to an empty shape uses nothing.
+
+    def evaluate(self, x: Raw, *, shape: Shape) -> Raw:
+        return np.broadcast_to(x, shape) if x.ndim else filled(shape, x.dtype, x)
+
+    def infer(self, x: Raw, *, shape: Shape) -> Spec:
+        return Spec(shape, x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, shape: Shape) -> Raw:
+        return broadcast_to(pad_rank(x, len(shape)), (size, *shape))
+
+    def transpose(self, cotangent: Raw, x: Spec, *, shape: Shape) -> list[Raw]:
+        return [sum_to(cotangent, x.shape)]
+
+
+def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
+    return tuple(n for axis, n in enumerate(shape) if axis not in axes)
+
+
+def with_unit_axes(shape: Shape, axes: Sequence[int]) -> Shape:
+    return tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+
+
+class _Sum(Linear):
+    def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
+        return (np.logical_or if x.dtype == BOOL else np.add).reduce(x, axes)
+
+    def infer(self, x: Raw, *, axes: Shape) -> Spec:
+        return Spec(without_axes(x.shape, axes), x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, axes: Shape) -> Raw:
+        return self(x, axes=tuple(axis + 1 for axis in axes))
+
+    def transpose(self, cotangent: Raw, x: Spec, *, axes: Shape) -> list[Raw]:
+        return [broadcast_to(restore_axes(cotangent, x.shape, axes), x.shape)]
+
+
+def slices_of(window: Window) -> tuple[slice, ...]:
+    return tuple(
+        slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0, 0)
+        for r in window
+    )
+
+
+class Placed(NamedTuple):
+    """Zeros but for `value` at `window`: a cotangent that waits to be summed with others."""
+
+    value: Raw
+    window: Window
+
+
+class _Window(Linear):
+    drops = True
+
+    def evaluate(self, x: Raw, *, window: Window) -> Raw:
+        return x[slices_of(window)]
+
+    def infer(self, x: Raw, *, window: Window) -> Spec:
+        return Spec(tuple(map(len, window)), x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, window: Window) -> Raw:
+        return self(x, window=(range(size), *window))
+
+    def transpose(self, cotangent: Raw, x: Spec, *, window: Window) -> list[Raw]:
+        return [Placed(cotangent, window)]
+
+
+class _Embed(Linear):
+    pads = True
+
+    def evaluate(self, *pieces: Raw, windows: Sequence[Window], shape: Shape) -> Raw:
+        result = np.zeros(shape, pieces[0].dtype)
+        result[slices_of(windows[0])] = pieces[0]
+        for piece, place in zip(pieces[1:], windows[1:]):
+            part = result[slices_of(place)]
+            part += piece
+        return result
+
+    def infer(self, *pieces: Raw, windows: Sequence[Window], shape: Shape) -> Spec:
+        return Spec(shape, pieces[0].dtype)
+
+    def batch(
+        self,
+        size: int,
+        batched: Sequence[bool],
+        *pieces: Raw,
+        windows: Sequence[Window],
+        shape: Shape,
+    ) -> Raw:
+        places = tuple((range(size), *place) for place in windows)
+        return self(*batch_all(size, batched, pieces), windows=places, shape=(size, *shape))
+
+    def transpose(
+        self, cotangent: Raw, *pieces: Spec, windows: Sequence[Window], shape: Shape
+    ) -> list[Raw]:
+        return [
+            window(cotangent, place) if isinstance(piece, Unknown) else None
+            for piece, place in zip(pieces, windows)
+        ]
+
+
+class _Concatenate(Linear):
+    def evaluate(self, *pieces: Raw, axis: int) -> Raw:
+        return np.concatenate(pieces, axis)
+
+    def infer(self, *pieces: Raw, axis: int) -> Spec:
+        shape = list(pieces[0].shape)
+        shape[axis] = sum(piece.shape[axis] for piece in pieces)
+        return Spec(tuple(shape), pieces[0].dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], *pieces: Raw, axis: int) -> Raw:
+        return self(*batch_all(size, batched, pieces), axis=axis + 1)
+
+    def transpose(self, cotangent: Raw, *pieces: Spec, axis: int) -> list[Raw]:
+        parts, start = [], 0
+        for piece in pieces:
+            span = range(start, start + piece.shape[axis])
+            parts.append(along(cotangent, axis, span) if isinstance(piece, Unknown) else None)
+            start = span.stop
+        return parts
+
+
+_reshape = _Reshape("reshape")
+_transpose = _Transpose("transpose")
+_broadcast_to = _BroadcastTo("broadcast_to")
+_sum = _Sum("sum")
+_window = _Window("window")
+_concatenate = _Concatenate("concatenate")
+embed = _Embed("embed")
+
+
+def reshape(x: Raw, shape: Shape) -> Raw:
+    return x if x.shape == shape else _reshape(x, shape=shape)
+
+
+def flatten(x: Raw) -> Raw:
+    return reshape(x, (math.prod(x.shape),))
+
+
+def transpose(x: Raw, axes: Sequence[int]) -> Raw:
+    return x if list(axes) == sorted(axes) else _transpose(x, axes=tuple(axes))
+
+
+def move_axis(x: Raw, source: int, destination: int) -> Raw:
+    axes = [axis for axis in range(x.ndim) if axis != source]
+    axes.insert(destination, source)
+    return transpose(x, axes)
+
+
+def swap_last(x: Raw) -> Raw:
+    """Transpose the matrices in the last two axes."""
+    return _transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def broadcast_to(x: Raw, shape: Shape) -> Raw:
+    return x if x.shape == shape else _broadcast_to(x, shape=shape)
+
+
+def total(x: Raw, axes: Sequence[int] | None = None) -> Raw:
+    """The sum over ascending `axes`, or over all. For booleans it says whether any is true."""
+    axes = tuple(range(x.ndim) if axes is None else axes)
+    return _sum(x, axes=axes) if axes else x
+
+
+def restore_axes(reduced: Raw, shape: Shape, axes: Sequence[int]) -> Raw:
+    """Make the result of a reduction broadcast against its operand of the given shape."""
+    if tuple(axes) == tuple(range(len(axes))):
+        return reduced
+    return reshape(reduced, with_unit_axes(shape, axes))
+
+
+def sum_to(x: Raw, shape: Shape) -> Raw:
+    """Undo the broadcasting of `shape` to the shape of `x`."""
+    extra = x.ndim - len(shape)
+    stretched = (extra + axis for axis, n in enumerate(shape) if n != x.shape[extra + axis])
+    return reshape(total(x, (*range(extra), *stretched)), shape)
+
+
+def window(x: Raw, place: Window) -> Raw:
+    return x if place == whole(x.shape) else _window(x, window=place)
+
+
+def whole(shape: Shape) -> Window:
+    return tuple(map(range, shape))
+
+
+def along(x: Raw, axis: int, span: range) -> Raw:
+    """The slice of `x` at the positions `span` of one axis."""
+    place = whole(x.shape)
+    return window(x, (*place[:axis], span, *place[axis + 1 :]))
+
+
+def concatenate(pieces: Sequence[Raw], axis: int = 0) -> Raw:
+    return pieces[0] if len(pieces) == 1 else _concatenate(*pieces, axis=axis)
+
+
+def stack(pieces: Sequence[Raw], axis: int = 0) -> Raw:
+    if axis == 0 and all(isinstance(piece, np.generic | np.ndarray) for piece in pieces):
+        return np.array(pieces)
+    shape = pieces[0].shape
+    unit = (*shape[:axis], 1, *shape[axis:])
+    return concatenate([reshape(piece, unit) for piece in pieces], axis)
+
+
+def pad_rank(x: Raw, rank: int) -> Raw:
+    """Insert axes of size 1 after a batch axis, so that `rank` axes follow it."""
+    return reshape(x, (x.shape[0], *(1,) * (rank + 1 - x.ndim), *x.shape[1:]))
+
+
+def batch_all(size: int, batched: Sequence[bool], args: Sequence[Raw]) -> list[Any]:
+    """Give a batch axis to those of `args` that lack one."""
+    return [x if has else broadcast_to(x, (size, *x.shape)) for x, has in zip(args, batched)]
