@@ -1,0 +1,29 @@
+"""What generated code stands on: the compiler engine, the call from Python, threads and kernels."""
+
+from .emit import Function, Variable
+from .entry import Entry, link_entry
+from .module import Array, Kernel, Module, piece
+from .services import RAISED, callback, poll, reserve
+from .target import Host, host
+from .threads import parallel_for
+from .values import Value, llvm_type
+
+__all__ = [
+    "RAISED",
+    "Array",
+    "Entry",
+    "Function",
+    "Host",
+    "Kernel",
+    "Module",
+    "Value",
+    "Variable",
+    "callback",
+    "host",
+    "link_entry",
+    "llvm_type",
+    "parallel_for",
+    "piece",
+    "poll",
+    "reserve",
+]

@@ -1,0 +1,194 @@
+"""A pool of threads for large loops.
+
+A job is a range of chunks. The caller claims chunks from the front and the workers from the
+back, so each core tends to meet the data that it had last time, and the caller never waits for
+a worker that has not started. Idle workers spin for a moment, then sleep on a lock. Threads and
+locks come from Python's portable C interface, and never touch the interpreter.
+"""
+
+import ctypes
+import os
+import sys
+
+from .cpython import Layout, api
+from .emit import Function
+from .engine import Library, once_per_process
+from .module import Module, piece, pointer
+from .target import host
+from .values import Operand, Value
+
+_POOL = Layout(
+    unclaimed="i64",  # The first chunk in the low half, and the end in the high half.
+    task="ptr",
+    environment="ptr",
+    unfinished="i64",
+    status="i64",
+    in_use="i64",
+    started="i64",
+)
+_WORKER = Layout(asleep="i64", lock="ptr")
+_WORKERS_START = 16  # In words, so that the workers' flags have cache lines of their own.
+
+_HALF = 32
+_SPINS_PER_YIELD = 1 << 8
+_SPINS_BEFORE_SLEEP = 1 << 13
+
+
+@piece
+def parallel_for(module: Module) -> str:
+    """`i32 (ptr task, ptr environment, i64 chunks)`: run every chunk and give the largest status.
+
+    The task is `i32 (ptr environment, i64 chunk, i64 worker)`. Calls that overlap in time have
+    different workers, all below `host().threads`. While the pool is busy, further jobs run on
+    their callers' threads.
+    """
+    if host().threads > 1:
+        return pointer(_pool().address("parallel_for"))
+    f = Function(module, "serial_for", "i32", ["ptr", "ptr", "i64"])
+    return f.finish(_run_serially(f))
+
+
+@once_per_process
+def _pool() -> Library:
+    module = Module()
+    size = _WORKERS_START + _WORKER.size * host().threads
+    module.add(f"@pool = global [{size} x i64] zeroinitializer, align 64")
+    _emit_parallel_for(module)
+    library = Library(module, quickly=True)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # The workers outlive the interpreter.
+    if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
+        state = library.address("pool")
+        os.register_at_fork(after_in_child=lambda: ctypes.memset(state, 0, 8 * size))
+    return library
+
+
+def _emit_parallel_for(module: Module) -> None:
+    f = Function(module, "parallel_for", "i32", ["ptr", "ptr", "i64"], exported=True)
+    task, environment, chunks = f.arguments
+    pool = f.pointer("@pool")
+    alone = f.label()
+    f.jump_if((chunks < 2) | (chunks >= 1 << (_HALF - 1)), alone)
+    f.jump_if(_update(f, "xchg", _POOL.field(pool, "in_use"), 1).differs(0), alone)
+    _start_workers(f, pool)
+    _POOL.write(pool, "task", task)
+    _POOL.write(pool, "environment", environment)
+    _POOL.write(pool, "unfinished", chunks)
+    _POOL.write(pool, "status", 0)
+    _update(f, "xchg", _POOL.field(pool, "unclaimed"), chunks << _HALF)
+    with f.loop(f.intrinsic("smin", chunks, host().threads), 1) as number:
+        _wake(f, _worker(pool, number))
+    f.call("void", _run_chunks(module), 0)
+
+    spins = f.variable(f.integer(0))
+    with f.forever() as finished:
+        f.jump_if(_read(f, _POOL.field(pool, "unfinished")).equals(0), finished)
+        spins.value = _spin(f, spins.value)
+    status = _POOL.read(pool, "status")
+    _update(f, "xchg", _POOL.field(pool, "in_use"), 0)
+    f.leave(status.convert("trunc", "i32"))
+
+    f.place(alone)
+    f.finish(_run_serially(f))
+
+
+def _run_serially(f: Function) -> Value:
+    task, environment, chunks = f.arguments
+    status = f.variable(f.constant("i32", 0))
+    with f.loop(chunks) as chunk:
+        result = f.call("i32", task.text, environment, chunk, 0)
+        status.value = f.intrinsic("smax", status.value, result)
+    return status.value
+
+
+def _start_workers(f: Function, pool: Value) -> None:
+    """Start the threads at the first job. If the system refuses one, the rest do its share."""
+    with f.when(_POOL.read(pool, "started").equals(0)):
+        _POOL.write(pool, "started", 1)
+        with f.loop(host().threads, 1) as number:
+            lock = f.call("ptr", api("PyThread_allocate_lock"))
+            with f.when(lock.differs(0)):
+                _acquire(f, lock)
+                _WORKER.write(_worker(pool, number), "lock", lock)
+                main, argument = f.pointer(_work(f.module)), number.convert("inttoptr", "ptr")
+                f.call("void", api("PyThread_start_new_thread"), main, argument)
+
+
+def _work(module: Module) -> str:
+    """The life of a worker, whose number comes as a pointer."""
+    f = Function(module, "work", "void", ["ptr"])
+    pool, number = f.pointer("@pool"), f.arguments[0].convert("ptrtoint", "i64")
+    worker, unclaimed = _worker(pool, number), _POOL.field(pool, "unclaimed")
+    spins = f.variable(f.integer(0))
+    with f.forever():
+        with f.when(_has_chunks(_read(f, unclaimed))):
+            f.call("void", _run_chunks(module), number)
+            spins.value = f.integer(0)
+        spins.value = _spin(f, spins.value)
+        with f.when(spins.value > _SPINS_BEFORE_SLEEP):
+            _update(f, "xchg", _WORKER.field(worker, "asleep"), 1)
+            with f.when(_has_chunks(_read(f, unclaimed))):  # Its caller may have missed the flag.
+                _wake(f, worker)
+            _acquire(f, _WORKER.read(worker, "lock"))
+            spins.value = f.integer(0)
+    return f.finish()
+
+
+@piece
+def _run_chunks(module: Module) -> str:
+    """`void (i64 worker)`: claim and run chunks until none is left."""
+    f = Function(module, "run_chunks", "void", ["i64"])
+    pool, number = f.pointer("@pool"), f.arguments[0]
+    unclaimed, is_caller = _POOL.field(pool, "unclaimed"), number.equals(0)
+    with f.forever() as finished:
+        seen = _read(f, unclaimed)
+        f.jump_if(~_has_chunks(seen), finished)
+        rest = is_caller.select(seen + 1, seen - (1 << _HALF))
+        swap = f.assign("{i64, i1}", f"cmpxchg {unclaimed}, {seen}, {rest} seq_cst seq_cst")
+        # A job cannot end while one of its chunks is claimed, so its fields are now safe to read.
+        with f.when(f.assign("i1", f"extractvalue {swap}, 1")):
+            chunk = is_caller.select(_first(seen), rest >> _HALF)
+            task, environment = _POOL.read(pool, "task"), _POOL.read(pool, "environment")
+            status = f.call("i32", task.text, environment, chunk, number)
+            with f.when(status.differs(0)):
+                _update(f, "max", _POOL.field(pool, "status"), status.convert("sext", "i64"))
+            _update(f, "sub", _POOL.field(pool, "unfinished"), 1)
+    return f.finish()
+
+
+def _spin(f: Function, spins: Value) -> Value:
+    """Wait an instant, now and then offering the core to other threads, such as BLAS's."""
+    if host().is_x86:
+        f.external("void", "llvm.x86.sse2.pause")
+    with f.when((spins % _SPINS_PER_YIELD).equals(_SPINS_PER_YIELD - 1)):
+        f.external("i32", "SwitchToThread" if sys.platform == "win32" else "sched_yield")
+    return spins + 1
+
+
+def _wake(f: Function, worker: Value) -> None:
+    with f.when(_update(f, "xchg", _WORKER.field(worker, "asleep"), 0).differs(0)):
+        f.call("void", api("PyThread_release_lock"), _WORKER.read(worker, "lock"))
+
+
+def _acquire(f: Function, lock: Value) -> None:
+    f.call("i32", api("PyThread_acquire_lock"), lock, f.constant("i32", 1))
+
+
+def _worker(pool: Value, number: Value) -> Value:
+    return pool.offset(number * _WORKER.size + _WORKERS_START, "i64")
+
+
+def _first(unclaimed: Value) -> Value:
+    return unclaimed & ((1 << _HALF) - 1)
+
+
+def _has_chunks(unclaimed: Value) -> Value:
+    return _first(unclaimed) < (unclaimed >> _HALF)
+
+
+def _read(f: Function, word: Value) -> Value:
+    return f.assign("i64", f"load atomic i64, {word} seq_cst, align 8")
+
+
+def _update(f: Function, operation: str, word: Value, operand: Operand) -> Value:
+    """Change a word atomically and give what it held."""
+    return f.assign("i64", f"atomicrmw {operation} {word}, {f.integer(operand)} seq_cst")
