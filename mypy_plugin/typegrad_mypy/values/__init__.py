@@ -1,0 +1,89 @@
+"""Checks on operations with values: their kinds and their dimensions."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from typegrad_mypy import kinds
+from typegrad_mypy.hooks import Hooks
+from typegrad_mypy.values import (
+    axes,
+    elementwise,
+    functions,
+    indexing,
+    products,
+    with_numpy,
+    with_python,
+)
+from typegrad_mypy.values.checking import checked, checked_operator, loosen
+
+_Entry = TypeVar("_Entry")
+
+
+def _each(owners: Iterable[str], members: str, entry: _Entry) -> dict[str, _Entry]:
+    return {f"{owner}.{member}": entry for owner in owners for member in members.split()}
+
+
+_PRODUCTS = (kinds.COLUMN, kinds.ROW, kinds.MATRIX)
+_SHAPED = (*_PRODUCTS, kinds.TENSOR)
+_VALUES = (kinds.SCALAR, *_SHAPED)
+_ARITHMETIC = "__add__ __sub__ __mul__ __truediv__ __floordiv__ __mod__ __pow__"
+_REFLECTED = "__radd__ __rsub__ __rmul__ __rtruediv__ __rfloordiv__ __rmod__ __rpow__"
+_ORDER = "__lt__ __le__ __gt__ __ge__"
+_IN_PLACE = "__iadd__ __isub__ __imul__ __itruediv__"
+
+_OPERATORS = {
+    **_each(_VALUES, _ARITHMETIC, elementwise.arithmetic),
+    **_each(_VALUES, _REFLECTED, elementwise.reflected_arithmetic),
+    **_each((*_VALUES, kinds.INDEX), _ORDER, elementwise.comparison),
+    **_each((*_VALUES, kinds.INDEX), "__eq__ __ne__", elementwise.equality),
+    **_each([kinds.MASK, kinds.CONDITION], "__and__ __or__ __rand__ __ror__", elementwise.logic),
+}
+_METHODS = {
+    **_each(_PRODUCTS, "__matmul__", products.matmul),
+    **_each(_VALUES, "sum mean prod max min var std", axes.reduction),
+    **_each(_VALUES, "argmax argmin", axes.position_of_extreme),
+    **_each(_VALUES, "reshape", axes.with_lengths),
+    **_each(_SHAPED, "__getitem__", indexing.getitem),
+    f"{kinds.TENSOR}.transpose": axes.transpose,
+    f"{kinds.AT}.__getitem__": indexing.select_part,
+    **_each([kinds.UPDATE], "set add", indexing.update_part),
+    "typegrad._values.typevars.Binary.__call__": elementwise.binary_function,
+}
+_MAPS = {
+    f"{kinds.MATRIX}.map_rows": axes.map_rows,
+    f"{kinds.MATRIX}.map_columns": axes.map_columns,
+}
+_FUNCTIONS = ("typegrad._functions", "typegrad.linalg", "typegrad.special")
+_UFUNCS = (
+    "numpy._typing._ufunc._UFunc_Nin1_Nout1",
+    "numpy._typing._ufunc._UFunc_Nin2_Nout1",
+    "numpy._typing._ufunc._GUFunc_Nin2_Nout1",
+)
+
+HOOKS = Hooks(
+    function_signature=_each(_FUNCTIONS, "*", functions.signature_hook),
+    function={
+        **_each(_FUNCTIONS, "*", functions.result_hook),
+        **_each(["math", "cmath"], "*", with_python.math_function),
+        **_each(["builtins"], "max min", with_python.builtin_extreme),
+        "builtins.sum": with_python.builtin_sum,
+    },
+    method_signature={
+        **dict.fromkeys(_OPERATORS | _METHODS, loosen),
+        **dict.fromkeys(_MAPS, axes.open_result),
+        **_each(
+            ["numpy.ndarray"],
+            f"{_ARITHMETIC} {_ORDER} {_IN_PLACE} __eq__ __ne__ __matmul__",
+            with_numpy.array_operator,
+        ),
+        **_each(_UFUNCS, "__call__", with_numpy.admit_values),
+    },
+    method={
+        **{name: checked_operator(rule) for name, rule in _OPERATORS.items()},
+        **{name: checked(rule) for name, rule in (_METHODS | _MAPS).items()},
+        **_each(_VALUES, "map", with_python.mapped_function),
+        **_each(_UFUNCS, "__call__", with_numpy.ufunc_call),
+        f"{kinds.TENSOR}.__iter__": indexing.iterate,
+    },
+    attribute={f"{kinds.TENSOR}.T": axes.reversed_axes},
+)

@@ -1,0 +1,128 @@
+"""The frame that every rule runs in.
+
+mypy explains a failed overload by listing all of them. So a checked call takes two hooks: `loosen`
+lets any argument through, and `checked(rule)` computes the result or reports one sentence.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+
+from mypy import nodes
+from mypy.erasetype import erase_type
+from mypy.typeops import make_simplified_union
+from mypy.types import AnyType, CallableType, Type, TypeOfAny
+
+from typegrad_mypy import codes
+from typegrad_mypy.values.calls import (
+    Call,
+    CallContext,
+    MismatchError,
+    Rule,
+    SignatureContext,
+    checker_of,
+    read_call,
+)
+from typegrad_mypy.values.operands import ANY, TYPED, Kind, Operand, alternatives, kind_of
+
+_MOST_UNION_CASES = 64
+
+
+def loosen(ctx: SignatureContext) -> CallableType:
+    """The signature hook that leaves all checking of types to the rule."""
+    signature = ctx.default_signature
+    if _unpacks_arguments(ctx.context):
+        return signature
+    # Not Any, from which mypy would infer Any for the dimensions of a generic call inside.
+    anything = ctx.api.named_generic_type("builtins.object", [])
+    return signature.copy_modified(
+        arg_types=[anything] * len(signature.arg_types), ret_type=ANY, variables=[]
+    )
+
+
+def checked(rule: Rule) -> Callable[[CallContext], Type]:
+    """The function or method hook that applies `rule`."""
+
+    def hook(ctx: CallContext) -> Type:
+        if _unpacks_arguments(ctx.context):
+            return ctx.default_return_type
+        call = read_call(ctx)
+        try:
+            return _apply_to_each_case(rule, call)
+        except MismatchError as mismatch:
+            ctx.api.fail(str(mismatch), ctx.context, code=mismatch.code)
+            return _recover(rule, call, mismatch)
+
+    return hook
+
+
+def checked_operator(rule: Rule) -> Callable[[CallContext], Type]:
+    """As `checked`, for an operator that has a reflected form."""
+    apply = checked(rule)
+
+    def hook(ctx: CallContext) -> Type:
+        is_operator = isinstance(ctx.context, (nodes.OpExpr, nodes.ComparisonExpr))
+        others = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
+        is_final = is_operator and Kind.OTHER not in map(kind_of, others)
+        with _no_second_attempt(ctx) if is_final else nullcontext():
+            return apply(ctx)
+
+    return hook
+
+
+@contextmanager
+def _no_second_attempt(ctx: CallContext) -> Iterator[None]:
+    """Report errors past the watcher with which mypy tries one side of an operator.
+
+    If it sees both sides fail, mypy shows the first error, whichever is clearer, and takes the
+    result for Any, which brings a second error where that is returned.
+    """
+    watcher = next(checker_of(ctx).msg.errors.get_watchers(), None)
+    if watcher is not None:
+        watcher.__exit__(None, None, None)
+    try:
+        yield
+    finally:
+        if watcher is not None:
+            watcher.__enter__()
+
+
+def _unpacks_arguments(context: nodes.Context) -> bool:
+    # With *args the operands cannot be counted, so the declared signature decides.
+    return isinstance(context, nodes.CallExpr) and any(k.is_star() for k in context.arg_kinds)
+
+
+def _apply_to_each_case(rule: Rule, call: Call) -> Type:
+    members = [alternatives(operand.type) for operand in call.operands]
+    count = math.prod(map(len, members))
+    if count == 1:
+        return rule(call)
+    if count > _MOST_UNION_CASES:
+        return ANY
+    results = [
+        rule(replace(call, operands=tuple(map(Operand.of_type, call.operands, case))))
+        for case in itertools.product(*members)
+    ]
+    return make_simplified_union(results)
+
+
+def _recover(rule: Rule, call: Call, mismatch: MismatchError) -> Type:
+    """A result for a mistaken call under which the code around it raises no further errors."""
+    meant = mismatch.meant
+    if mismatch.code is codes.DIMENSION:
+        with suppress(MismatchError):
+            unnamed = tuple(operand.unnamed() for operand in call.operands)
+            meant = _apply_to_each_case(rule, replace(call, operands=unnamed))
+    return result_after_error(call.ctx, meant)
+
+
+def result_after_error(ctx: CallContext, meant: Type | None) -> Type:
+    """The type that the surrounding code expects, or else what was probably meant."""
+    expected = ctx.api.type_context[-1]
+    if expected is not None and kind_of(expected) in (*TYPED, Kind.NUMBER, Kind.ARRAY):
+        return erase_type(expected)
+    return meant or AnyType(TypeOfAny.from_error)

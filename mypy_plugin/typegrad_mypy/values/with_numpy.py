@@ -1,0 +1,83 @@
+"""Where typed values meet NumPy's arrays and ufuncs."""
+
+from __future__ import annotations
+
+import re
+
+from mypy import nodes
+from mypy.plugin import MethodContext, MethodSigContext
+from mypy.types import CallableType, Instance, Type, UnionType
+
+from typegrad_mypy import codes
+from typegrad_mypy.values.calls import callee_name, checker_of, class_info
+from typegrad_mypy.values.checking import loosen, result_after_error
+from typegrad_mypy.values.operands import (
+    DIFFERENTIABLE,
+    Kind,
+    alternatives,
+    instance_of,
+    is_unknown,
+    kind_of,
+    literal_of,
+)
+from typegrad_mypy.values.wording import WRAP_ARRAY, counterpart
+
+# The ufuncs that give a float64 for any Python numbers.
+_FLOAT_VALUED = re.compile(
+    r"(arc)?(sin|cos|tan)h?|arctan2|hypot|exp(2|m1)?|log(2|10|1p|addexp)?|sqrt|cbrt"
+    r"|deg2rad|rad2deg|degrees|radians"
+)
+
+
+def array_operator(ctx: MethodSigContext) -> CallableType:
+    """`array + x`, for which NumPy's own signatures give a long list of overloads, or `Any`."""
+    # An operator's right side has been inferred before its method is looked up.
+    known = [checker_of(ctx).lookup_type_or_none(arg) for args in ctx.args for arg in args]
+    if not any(typ is not None and kind_of(typ) in DIFFERENTIABLE for typ in known):
+        return ctx.default_signature
+    sentence = f"The left side is a NumPy array, which {callee_name(ctx.context)} does not take"
+    ctx.api.fail(f"{sentence} beside a typed value; {WRAP_ARRAY}", ctx.context, code=codes.KIND)
+    return loosen(ctx)
+
+
+def admit_values(ctx: MethodSigContext) -> CallableType:
+    """A ufunc's signature that lets typed values through, for `ufunc_call` to refuse briefly."""
+    signature, differentiable = ctx.default_signature, class_info(ctx, Kind.GENERIC.value)
+    if differentiable is None:
+        return signature
+    return signature.copy_modified(
+        arg_types=[
+            UnionType([typ, Instance(differentiable, [])]) if kind == nodes.ARG_POS else typ
+            for typ, kind in zip(signature.arg_types, signature.arg_kinds)
+        ]
+    )
+
+
+def ufunc_call(ctx: MethodContext) -> Type:
+    """`np.exp(x)`: an error for a typed value, and a float in place of `Any` for a number."""
+    members = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
+    name = _ufunc_name(ctx)
+    if values := [member for member in members if kind_of(member) in DIFFERENTIABLE]:
+        sentence = f"{callee_name(ctx.context)} does not take typed values"
+        ctx.api.fail(f"{sentence}; use {counterpart(ctx, name)}", ctx.context, code=codes.FOREIGN)
+        return result_after_error(ctx, values[0])
+    # mypy makes Any of every operator that meets Any, so np.log(2.0) * s would lose its type.
+    is_float = _FLOAT_VALUED.fullmatch(name) and all(map(_is_python_number, members))
+    if is_float and is_unknown(ctx.default_return_type):
+        return ctx.api.named_generic_type("numpy.float64", [])
+    return ctx.default_return_type
+
+
+def _ufunc_name(ctx: MethodContext) -> str:
+    ufunc = instance_of(ctx.type)
+    name = literal_of(ufunc.args[0]) if ufunc and ufunc.args else None
+    if isinstance(name, str):
+        return name
+    callee = ctx.context.callee if isinstance(ctx.context, nodes.CallExpr) else None
+    return callee.name if isinstance(callee, (nodes.NameExpr, nodes.MemberExpr)) else ""
+
+
+def _is_python_number(typ: Type) -> bool:
+    instance = instance_of(typ)
+    names = ("builtins.float", "builtins.int", "numpy.float64")
+    return instance is not None and instance.type.fullname in names

@@ -1,0 +1,92 @@
+"""Where typed values meet Python's own numbers and functions."""
+
+from __future__ import annotations
+
+from mypy import nodes
+from mypy.plugin import FunctionContext, MethodContext
+from mypy.typeops import make_simplified_union
+from mypy.types import Type, get_proper_type
+
+from typegrad_mypy import codes
+from typegrad_mypy.values.calls import Call, CallContext, MismatchError
+from typegrad_mypy.values.checking import result_after_error
+from typegrad_mypy.values.operands import DIFFERENTIABLE, Kind, Operand, alternatives, kind_of
+from typegrad_mypy.values.wording import counterpart
+
+# These give no float, so no derivative is lost in them.
+_HARMLESS = {"isclose", "isfinite", "isinf", "isnan", "prod"}
+_TAKE_ITERABLES = {"math.dist", "math.fsum", "math.sumprod"}
+
+
+def builtin_sum(ctx: FunctionContext) -> Type:
+    """`sum(values)`, without the plain number that it starts from."""
+    members = alternatives(ctx.default_return_type)
+    values = [member for member in members if kind_of(member) in DIFFERENTIABLE]
+    if not values or Kind.NUMBER in map(kind_of, _items(ctx.arg_types[0])):
+        return ctx.default_return_type
+    return make_simplified_union(values)
+
+
+def _items(iterables: list[Type]) -> list[Type]:
+    """The element types of some lists or generators."""
+    items = [item for typ in iterables for item in Operand(get_proper_type(typ), "").items()]
+    return [member for item in items for member in alternatives(item.type)]
+
+
+def builtin_extreme(ctx: FunctionContext) -> Type:
+    """`max(s, 0.0)` and `min(s, 0.0)`, which return one of their arguments."""
+    members = [member for types in ctx.arg_types[:3] for t in types for member in alternatives(t)]
+    if {kind_of(member) for member in members} != {Kind.SCALAR, Kind.NUMBER}:
+        return ctx.default_return_type
+    scalar = next(member for member in members if kind_of(member) is Kind.SCALAR)
+    return make_simplified_union([scalar, ctx.api.named_generic_type("builtins.float", [])])
+
+
+def math_function(ctx: FunctionContext) -> Type:
+    """`math.sin(s)`, which would turn a `Scalar` into a plain float."""
+    name = _lossy_name(ctx.context.callee if isinstance(ctx.context, nodes.CallExpr) else None)
+    given = [typ for types in ctx.arg_types for typ in types]
+    if name in _TAKE_ITERABLES:
+        # Inferred afresh, since the items have been widened to the parameter's type.
+        given = _items([ctx.api.get_expression_type(arg) for args in ctx.args for arg in args])
+    scalars = [t for typ in given for t in alternatives(typ) if kind_of(t) is Kind.SCALAR]
+    if name is None or not scalars:
+        return ctx.default_return_type
+    _refuse_math(ctx, name)
+    return result_after_error(ctx, scalars[0])
+
+
+def mapped_function(ctx: MethodContext) -> Type:
+    """`x.map(math.sin)`."""
+    for name in filter(None, map(_lossy_name, ctx.args[0])):
+        _refuse_math(ctx, name)
+    return ctx.default_return_type
+
+
+def _lossy_name(function: nodes.Expression | None) -> str | None:
+    """The full name of a function of `math` in which a derivative would be lost."""
+    if not isinstance(function, nodes.RefExpr):
+        return None
+    module, _, name = function.fullname.rpartition(".")
+    return function.fullname if module in ("math", "cmath") and name not in _HARMLESS else None
+
+
+def _refuse_math(ctx: CallContext, fullname: str) -> None:
+    sentence = f'"{fullname}" turns a Scalar into a plain number, which has no derivative'
+    remedy = counterpart(ctx, fullname.rpartition(".")[2])
+    ctx.api.fail(f"{sentence}; use {remedy}", ctx.context, code=codes.FOREIGN)
+
+
+def check_accumulator(call: Call, left: Operand, right: Operand) -> None:
+    """Raise at `total += s` if `total` began as a plain number."""
+    variable = left.expression.node if isinstance(left.expression, nodes.NameExpr) else None
+    if not isinstance(variable, nodes.Var) or not variable.is_inferred or variable.type is None:
+        return
+    # The variable's very own type is what is expected of an expression assigned to it.
+    if call.ctx.api.type_context[-1] is variable.type and kind_of(variable.type) is Kind.NUMBER:
+        number, word = (1, "ones") if call.name in ('"*"', '"/"') else (0, "zeros")
+        start = f"Scalar({number})" if right.kind is Kind.SCALAR else f"tg.{word}_like(...)"
+        raise MismatchError(
+            f"{left.name} began as a plain number, so it cannot hold a typed value; "
+            f"start it as {start}"
+        )
