@@ -1,6 +1,7 @@
 """Checks on operations with values: their kinds and their dimensions."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TypeVar
 
 from typegrad_mypy import kinds
@@ -10,6 +11,7 @@ from typegrad_mypy.values import (
     elementwise,
     functions,
     indexing,
+    mapping,
     products,
     with_numpy,
     with_python,
@@ -50,8 +52,8 @@ _METHODS = {
     "typegrad._values.typevars.Binary.__call__": elementwise.binary_function,
 }
 _MAPS = {
-    f"{kinds.MATRIX}.map_rows": axes.map_rows,
-    f"{kinds.MATRIX}.map_columns": axes.map_columns,
+    f"{kinds.MATRIX}.map_rows": partial(mapping.result, along=0),
+    f"{kinds.MATRIX}.map_columns": partial(mapping.result, along=1),
 }
 _FUNCTIONS = ("typegrad._functions", "typegrad.linalg", "typegrad.special")
 _UFUNCS = (
@@ -66,11 +68,12 @@ HOOKS = Hooks(
         **_each(_FUNCTIONS, "*", functions.result_hook),
         **_each(["math", "cmath"], "*", with_python.math_function),
         **_each(["builtins"], "max min", with_python.builtin_extreme),
+        "builtins.abs": with_python.builtin_abs,
         "builtins.sum": with_python.builtin_sum,
     },
     method_signature={
         **dict.fromkeys(_OPERATORS | _METHODS, loosen),
-        **dict.fromkeys(_MAPS, axes.open_result),
+        **dict.fromkeys(_MAPS, mapping.open_result),
         **_each(
             ["numpy.ndarray"],
             f"{_ARITHMETIC} {_ORDER} {_IN_PLACE} __eq__ __ne__ __matmul__",
@@ -80,7 +83,8 @@ HOOKS = Hooks(
     },
     method={
         **{name: checked_operator(rule) for name, rule in _OPERATORS.items()},
-        **{name: checked(rule) for name, rule in (_METHODS | _MAPS).items()},
+        **{name: checked(rule) for name, rule in _METHODS.items()},
+        **_MAPS,
         **_each(_VALUES, "map", with_python.mapped_function),
         **_each(_UFUNCS, "__call__", with_numpy.ufunc_call),
         f"{kinds.TENSOR}.__iter__": indexing.iterate,

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from mypy.plugin import AttributeContext, MethodSigContext
+from mypy.plugin import AttributeContext
 from mypy.types import (
-    CallableType,
-    Instance,
     TupleType,
     Type,
-    TypeVarId,
-    TypeVarType,
     get_proper_type,
 )
 
@@ -20,7 +16,6 @@ from typegrad_mypy.values.operands import (
     VECTORS,
     Kind,
     Operand,
-    alternatives,
     instance_of,
     literal_of,
 )
@@ -127,45 +122,3 @@ def with_lengths(call: Call) -> Type:
         if not length.is_integer and length.kind is not Kind.UNKNOWN:
             raise MismatchError(f"{what_it_is(call, length)}, but a length is an int")
     return call.value_with([ANY] * len(lengths))
-
-
-def open_result(ctx: MethodSigContext) -> CallableType:
-    """The signature of `m.map_rows(f)` with whatever `f` returns left for the rule to judge."""
-    signature = ctx.default_signature
-    function = get_proper_type(signature.arg_types[0])
-    assert isinstance(function, CallableType)
-    anything = ctx.api.named_generic_type("builtins.object", [])
-    result = TypeVarType("T", "T", TypeVarId(-1, namespace="typegrad.map"), [], anything, ANY)
-    return signature.copy_modified(
-        arg_types=[function.copy_modified(ret_type=result)],
-        # Inside a list, the type that the caller expects of the call is not forced upon `f`.
-        ret_type=ctx.api.named_generic_type("builtins.list", [result]),
-        variables=[result],
-    )
-
-
-def map_rows(call: Call) -> Type:
-    """`m.map_rows(f)`."""
-    return _mapped(call, kept=0)
-
-
-def map_columns(call: Call) -> Type:
-    """`m.map_columns(f)`."""
-    return _mapped(call, kept=1)
-
-
-def _mapped(call: Call, kept: int) -> Type:
-    matrix, results = call.operands[0], get_proper_type(call.ctx.default_return_type)
-    if matrix.dims is None or not isinstance(results, Instance):
-        return ANY
-    cases = [Operand(case, "the function's result") for case in alternatives(results.args[0])]
-    dims = {kept: matrix.dims[kept]}
-    for result in cases:
-        if result.kind in VECTORS:
-            dims[1 - kept] = (result.dims or (ANY,))[0]
-        elif result.kind in (Kind.UNKNOWN, Kind.GENERIC):
-            return ANY
-        elif result.kind not in (Kind.SCALAR, Kind.NUMBER):
-            wanted = f"{call.name} needs a Scalar or a vector"
-            raise MismatchError(f"{what_it_is(call, result)}, but {wanted}")
-    return keeping(call, matrix, dict(sorted(dims.items())))

@@ -14,8 +14,9 @@ from dataclasses import replace
 
 from mypy import nodes
 from mypy.erasetype import erase_type
+from mypy.plugin import MethodSigContext
 from mypy.typeops import make_simplified_union
-from mypy.types import AnyType, CallableType, Type, TypeOfAny
+from mypy.types import AnyType, CallableType, Instance, Type, TypeOfAny
 
 from typegrad_mypy import codes
 from typegrad_mypy.values.calls import (
@@ -30,46 +31,64 @@ from typegrad_mypy.values.calls import (
 from typegrad_mypy.values.operands import ANY, TYPED, Kind, Operand, alternatives, kind_of
 
 _MOST_UNION_CASES = 64
+_LEFT_TO_RULE = AnyType(TypeOfAny.special_form)
+
+
+def is_plain_call(ctx: SignatureContext) -> bool:
+    """Whether each operand is at hand, in its place. If not, the declared signature decides."""
+    if isinstance(ctx, MethodSigContext) and not isinstance(ctx.type, Instance):
+        return False  # The method was taken from its class.
+    for kind, given in zip(ctx.default_signature.arg_kinds, ctx.args):
+        if not kind.is_star() and not kind.is_required() <= len(given) <= 1:
+            return False
+    if not isinstance(ctx.context, nodes.CallExpr):
+        return True
+    is_unpacking = any(kind.is_star() for kind in ctx.context.arg_kinds)
+    return not is_unpacking and sum(map(len, ctx.args)) == len(ctx.context.args)
 
 
 def loosen(ctx: SignatureContext) -> CallableType:
     """The signature hook that leaves all checking of types to the rule."""
     signature = ctx.default_signature
-    if _unpacks_arguments(ctx.context):
+    if not is_plain_call(ctx):
         return signature
     # Not Any, from which mypy would infer Any for the dimensions of a generic call inside.
     anything = ctx.api.named_generic_type("builtins.object", [])
     return signature.copy_modified(
-        arg_types=[anything] * len(signature.arg_types), ret_type=ANY, variables=[]
+        arg_types=[anything] * len(signature.arg_types), ret_type=_LEFT_TO_RULE, variables=[]
     )
 
 
+def apply(rule: Rule, ctx: CallContext) -> Type:
+    """The result that `rule` gives a call. Reports the rule's error, if it raises one."""
+    call = read_call(ctx)
+    try:
+        return _apply_to_each_case(rule, call)
+    except MismatchError as mismatch:
+        ctx.api.fail(str(mismatch), ctx.context, code=mismatch.code)
+        return _recover(rule, call, mismatch)
+
+
 def checked(rule: Rule) -> Callable[[CallContext], Type]:
-    """The function or method hook that applies `rule`."""
+    """The function or method hook that applies `rule` to the calls that `loosen` let through."""
 
     def hook(ctx: CallContext) -> Type:
-        if _unpacks_arguments(ctx.context):
-            return ctx.default_return_type
-        call = read_call(ctx)
-        try:
-            return _apply_to_each_case(rule, call)
-        except MismatchError as mismatch:
-            ctx.api.fail(str(mismatch), ctx.context, code=mismatch.code)
-            return _recover(rule, call, mismatch)
+        is_loosened = ctx.default_return_type is _LEFT_TO_RULE
+        return apply(rule, ctx) if is_loosened else ctx.default_return_type
 
     return hook
 
 
 def checked_operator(rule: Rule) -> Callable[[CallContext], Type]:
     """As `checked`, for an operator that has a reflected form."""
-    apply = checked(rule)
+    plain_hook = checked(rule)
 
     def hook(ctx: CallContext) -> Type:
         is_operator = isinstance(ctx.context, (nodes.OpExpr, nodes.ComparisonExpr))
         others = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
         is_final = is_operator and Kind.OTHER not in map(kind_of, others)
         with _no_second_attempt(ctx) if is_final else nullcontext():
-            return apply(ctx)
+            return plain_hook(ctx)
 
     return hook
 
@@ -89,11 +108,6 @@ def _no_second_attempt(ctx: CallContext) -> Iterator[None]:
     finally:
         if watcher is not None:
             watcher.__enter__()
-
-
-def _unpacks_arguments(context: nodes.Context) -> bool:
-    # With *args the operands cannot be counted, so the declared signature decides.
-    return isinstance(context, nodes.CallExpr) and any(k.is_star() for k in context.arg_kinds)
 
 
 def _apply_to_each_case(rule: Rule, call: Call) -> Type:

@@ -31,8 +31,10 @@ _FLOAT_VALUED = re.compile(
 
 def array_operator(ctx: MethodSigContext) -> CallableType:
     """`array + x`, for which NumPy's own signatures give a long list of overloads, or `Any`."""
-    # An operator's right side has been inferred before its method is looked up.
-    known = [checker_of(ctx).lookup_type_or_none(arg) for args in ctx.args for arg in args]
+    # Except in `+=`, the right side has been inferred already, and doing it again would be slow.
+    is_in_place = isinstance(ctx.context, nodes.OperatorAssignmentStmt)
+    type_of = ctx.api.get_expression_type if is_in_place else checker_of(ctx).lookup_type_or_none
+    known = [type_of(arg) for args in ctx.args for arg in args]
     if not any(typ is not None and kind_of(typ) in DIFFERENTIABLE for typ in known):
         return ctx.default_signature
     sentence = f"The left side is a NumPy array, which {callee_name(ctx.context)} does not take"

@@ -33,9 +33,18 @@ def _items(iterables: list[Type]) -> list[Type]:
     return [member for item in items for member in alternatives(item.type)]
 
 
+def builtin_abs(ctx: FunctionContext) -> Type:
+    """`abs(r)` for a `Real`, whose two cases mypy would join to `object`."""
+    return _real_if_mixed(ctx, [typ for types in ctx.arg_types for typ in types])
+
+
 def builtin_extreme(ctx: FunctionContext) -> Type:
     """`max(s, 0.0)` and `min(s, 0.0)`, which return one of their arguments."""
-    members = [member for types in ctx.arg_types[:3] for t in types for member in alternatives(t)]
+    return _real_if_mixed(ctx, [typ for types in ctx.arg_types[:3] for typ in types])
+
+
+def _real_if_mixed(ctx: FunctionContext, given: list[Type]) -> Type:
+    members = [member for typ in given for member in alternatives(typ)]
     if {kind_of(member) for member in members} != {Kind.SCALAR, Kind.NUMBER}:
         return ctx.default_return_type
     scalar = next(member for member in members if kind_of(member) is Kind.SCALAR)

@@ -7,7 +7,7 @@ what a result is (most of `Tensor`) they say `Any`, and the plugin works it out.
 # Overloads are ordered from the most precise to the most general, so they overlap.
 # mypy: disable-error-code="overload-overlap"
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeAlias, final, overload, type_check_only
 
 import numpy as np
@@ -117,7 +117,7 @@ class Scalar(Differentiable):
     def __hash__(self) -> int: ...
 
 @type_check_only
-class _Vector(Differentiable, Generic[_N]):
+class _Vector(Differentiable, Iterable[Scalar], Generic[_N]):
     def __new__(cls, data: _Entries, dtype: DTypeLike | None = None) -> Self: ...
     @classmethod
     def zeros(cls, length: _Integer, dtype: DTypeLike | None = None) -> Self:
@@ -169,7 +169,7 @@ class RowVector(_Vector[_N]):
 _Beside: TypeAlias = Matrix[_R, _C] | ColumnVector[_R] | RowVector[_C] | _Operand
 
 @final
-class Matrix(Differentiable, Generic[_R, _C]):
+class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
     """`R` rows and `C` columns: `M([[1, 2], [3, 4]])`, or `M[Row, Feature](array)`.
 
     In arithmetic a row vector applies to each row and a column vector to each column.
@@ -284,7 +284,7 @@ class Tensor(Differentiable, Generic[*_Dims]):
     def __getitem__(self, key: _Key | tuple[_Key, ...], /) -> Any: ...
 
 @final
-class Index(_Array, Generic[_N]):
+class Index(_Array, Iterable[int], Generic[_N]):
     """`N` integers, such as labels or groups. Never differentiated: `Index[Row]([0, 2, 1])`."""
 
     def __new__(cls, data: Sequence[_Integer] | Index | SupportsArray) -> Self: ...
