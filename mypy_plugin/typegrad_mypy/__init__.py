@@ -1,1 +1,34 @@
-"""The mypy plugin of typegrad."""
+"""The mypy plugin of typegrad. Turn it on with `plugins = ["typegrad_mypy"]`."""
+
+from mypy.plugin import Plugin
+
+from . import hooks, transforms, values
+
+HOOKS = values.HOOKS | transforms.HOOKS
+
+
+class TypegradPlugin(Plugin):
+    """Answers each of mypy's requests for a hook from the table."""
+
+    def get_function_hook(self, fullname: str) -> hooks.FunctionHook | None:
+        return hooks.find(HOOKS.function, fullname)
+
+    def get_function_signature_hook(self, fullname: str) -> hooks.FunctionSignatureHook | None:
+        return hooks.find(HOOKS.function_signature, fullname)
+
+    def get_method_hook(self, fullname: str) -> hooks.MethodHook | None:
+        return hooks.find(HOOKS.method, fullname)
+
+    def get_method_signature_hook(self, fullname: str) -> hooks.MethodSignatureHook | None:
+        return hooks.find(HOOKS.method_signature, fullname)
+
+    def get_attribute_hook(self, fullname: str) -> hooks.AttributeHook | None:
+        return hooks.find(HOOKS.attribute, fullname)
+
+    def get_class_decorator_hook(self, fullname: str) -> hooks.ClassDecoratorHook | None:
+        return hooks.find(HOOKS.class_decorator, fullname)
+
+
+def plugin(version: str) -> type[Plugin]:
+    """The entry point that mypy calls."""
+    return TypegradPlugin

@@ -1,0 +1,5 @@
+"""Types of the transforms."""
+
+from ..hooks import Hooks
+
+HOOKS = Hooks()

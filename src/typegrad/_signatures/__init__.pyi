@@ -1,0 +1,67 @@
+"""The transforms as type checkers see them. The code that runs is in `typegrad._transforms`.
+
+mypy reads `hooked`, whose results the plugin works out. Other checkers take no plugins and read
+`overloads`. mypy takes the name `MYPY` for true, whatever its value.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Final, Generic, Protocol, final, type_check_only
+
+from typing_extensions import TypeVar
+
+__all__ = [
+    "Blocks",
+    "block_matrix",
+    "checkpoint",
+    "derive",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jit",
+    "jvp",
+    "plain",
+    "primitive",
+    "ravel",
+    "tree_map",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]
+
+_Outer = TypeVar("_Outer", default=Any)
+_Inner = TypeVar("_Inner", default=Any)
+
+@final
+class Blocks(Generic[_Outer, _Inner]):
+    """A record whose fields have changed type, such as the Hessian of a dataclass.
+
+    `Blocks[A, B]` has the structure of `A` outside and that of `B` inside, and each block has the
+    axes of its value in `A` and then those of its value in `B`.
+    """
+
+    def __getattr__(self, name: str) -> Any: ...
+
+@type_check_only
+class Batch(Generic[_Outer]):
+    """In `Blocks[Batch[B], Record]`, a new first axis `B` on every field, integers included."""
+
+@type_check_only
+class Fields(Generic[_Inner]):
+    """In `Blocks[Record, Fields[tuple[...]]]`, the new type of each field, in order."""
+
+@type_check_only
+class NumPyArray(Protocol):
+    """Any `numpy.ndarray`, under a name that keeps signatures short."""
+
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def flat(self) -> Iterator[Any]: ...
+
+MYPY: Final = False
+
+if MYPY:
+    from .hooked import *  # noqa: F403
+if not MYPY:
+    from .overloads import *  # noqa: F403

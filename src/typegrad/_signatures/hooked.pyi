@@ -1,0 +1,125 @@
+"""The transforms as mypy sees them. The plugin replaces every result that is `Any` here.
+
+Each is an object with `__call__`, because a hook on a method also fires under another name, as
+in `d = derive`, and for a decorator.
+"""
+
+from collections.abc import Callable
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from .._values.kinds import ColumnVector, Matrix
+
+_Transform = TypeVar("_Transform")
+_Options = TypeVar("_Options")
+
+_Function: TypeAlias = Callable[..., object]
+_Mode: TypeAlias = Literal["auto", "forward", "reverse"]
+_Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
+
+# What `plain` puts in place of a vector, a matrix and a tensor.
+_Real: TypeAlias = np.dtype[np.floating | np.integer]
+_Takes1: TypeAlias = np.ndarray[tuple[int], _Real]
+_Takes2: TypeAlias = np.ndarray[tuple[int, int], _Real]
+_TakesN: TypeAlias = np.ndarray[tuple[Any, ...], _Real]
+_Gives1: TypeAlias = np.ndarray[tuple[int], np.dtype[np.float64]]
+_Gives2: TypeAlias = np.ndarray[tuple[int, int], np.dtype[np.float64]]
+_GivesN: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
+
+class _Named:
+    __name__: str
+    __qualname__: str
+
+class _AnyOutput(_Named):
+    def __call__(
+        self,
+        f: _Function = ...,
+        *,
+        wrt: _Wrt = None,
+        mode: _Mode = "auto",
+        check: bool = False,
+        tag: str | None = None,
+    ) -> Callable[..., Any]: ...
+
+class _ScalarOutput(_Named):
+    def __call__(
+        self,
+        f: _Function = ...,
+        *,
+        wrt: _Wrt = None,
+        has_aux: bool = False,
+        mode: _Mode = "auto",
+        check: bool = False,
+        tag: str | None = None,
+    ) -> Callable[..., Any]: ...
+
+class Derive(_AnyOutput): ...
+class Jacobian(_AnyOutput): ...
+class Hessian(_AnyOutput): ...
+class Grad(_ScalarOutput): ...
+class ValueAndGrad(_ScalarOutput): ...
+
+class Jit(_Named):
+    def __call__(self, f: _Function = ..., *, strict: bool = False) -> Callable[..., Any]: ...
+
+class Checkpoint(_Named):
+    def __call__(self, f: _Function) -> Callable[..., Any]: ...
+
+class Vmap(_Named):
+    def __call__(self, f: _Function) -> Callable[..., Any]: ...
+
+class Plain(_Named):
+    def __call__(self, f: _Function, /, **constants: object) -> Callable[..., Any]: ...
+
+class Jvp(_Named):
+    def __call__(
+        self, f: _Function, primals: tuple[object, ...], tangents: tuple[object, ...]
+    ) -> tuple[Any, Any]: ...
+
+class Hvp(_Named):
+    def __call__(
+        self, f: _Function, primals: tuple[object, ...], tangents: tuple[object, ...]
+    ) -> tuple[Any, ...]: ...
+
+class Vjp(_Named):
+    def __call__(self, f: _Function, *primals: object) -> tuple[Any, Callable[..., Any]]: ...
+
+class Ravel(_Named):
+    def __call__(self, tree: object) -> tuple[ColumnVector, Callable[..., Any]]: ...
+
+class TreeMap(_Named):
+    def __call__(self, fn: _Function, tree: object, /, *others: object) -> Any: ...
+
+class BlockMatrix(_Named):
+    def __call__(self, blocks: object) -> Matrix: ...
+
+class Primitive(_Named):
+    def __call__(
+        self,
+        *,
+        derivative: _Function | None = None,
+        jvp: _Function | None = None,
+    ) -> Callable[..., Any]: ...
+
+class Configured(Generic[_Transform, _Options]):
+    """A transform that has its options and waits for a function, as in `@derive(wrt="x")`."""
+
+    def __call__(self, f: _Function) -> Callable[..., Any]: ...
+
+block_matrix: BlockMatrix
+checkpoint: Checkpoint
+derive: Derive
+grad: Grad
+hessian: Hessian
+hvp: Hvp
+jacobian: Jacobian
+jit: Jit
+jvp: Jvp
+plain: Plain
+primitive: Primitive
+ravel: Ravel
+tree_map: TreeMap
+value_and_grad: ValueAndGrad
+vjp: Vjp
+vmap: Vmap
