@@ -56,7 +56,6 @@ array @ x  # error: [tg-kind] The left side is a NumPy array
 _ = array < y  # error: [tg-kind] "array" is a NumPy array
 y * [1.0, 2.0, 3.0]  # error: [tg-kind] The right side is a list[float]
 y + None  # error: [tg-kind] is None
-y += w  # error: [tg-dimension] The length of "y" is Row, but the length of "w" is Feature
 
 three = CV[Literal[3]]([1, 2, 3])
 assert_type(three + three, CV[Literal[3]])
@@ -109,3 +108,4 @@ def has_converged(error: Scalar, gradient: CV[N]) -> bool:
 
 
 assert has_converged(s, w)
+y += w  # error: [tg-dimension] The length of "y" is Row, but the length of "w" is Feature
