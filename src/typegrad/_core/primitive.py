@@ -131,6 +131,13 @@ class Primitive:
         """`transpose(cotangent, *args)`: a cotangent at the position of each `Unknown`."""
         raise NotImplementedError
 
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Any, **params: Any) -> Raw:
+        """Which entries of operand `target` meet the marked ones of `source`; -1 is the result.
+
+        The answer only has to broadcast to the target. By default, all meet all.
+        """
+        return PRIMITIVES["sum"](mask, axes=tuple(range(mask.ndim)))
+
 
 class Linear(Primitive):
     """Moves and adds the entries of its floating-point operands, and is its own derivative.
@@ -145,13 +152,6 @@ class Linear(Primitive):
 class Product(Primitive):
     """Linear in each operand while the others are fixed."""
 
-    def spread(self, mask: Raw, source: int, target: int, *args: Any, **params: Any) -> Raw:
-        """Which entries of operand `target` meet the marked ones of `source`; -1 is the result.
-
-        The answer only has to broadcast to the target.
-        """
-        raise NotImplementedError
-
 
 class Discrete(Primitive):
     """Has no derivative: its results are integers, booleans or nothing."""
@@ -160,8 +160,8 @@ class Discrete(Primitive):
 class Elementwise(Primitive):
     """Works entry by entry, with NumPy's broadcasting.
 
-    Each partial is `lambda result, *args`, and gives a value, a Python float or an `Only`.
-    None stands for an argument on which the result does not depend smoothly.
+    Each partial is `lambda result, *args, **params`, and gives a value, a Python float or an
+    `Only`. None, as the partial or from it, says that the argument has no say in the derivative.
     """
 
     partials: tuple[Callable[..., Raw] | None, ...]

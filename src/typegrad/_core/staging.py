@@ -29,6 +29,9 @@ class Frontend(Protocol):
 
     def adopt(self, outside: Any, /) -> Any: ...
 
+    def known(self, tracer: Tracer, /) -> Raw | None:
+        """The contents of a tracer, if the front end can guard them before the code runs."""
+
 
 class Traced(NamedTuple):
     """A block, and the outer values that its last inputs stand for."""
@@ -54,7 +57,9 @@ class Stage(Trace):
         self.is_nested = False
         self.inputs: list[Var] = []
         self.steps: list[Step] = []
-        self._captured: dict[Tracer, Var] = {}
+        self.captured: dict[Tracer, Var] = {}
+        # What stands here for the tracers of a forward pass, when this block reverses it.
+        self.restored: dict[Tracer, Raw] = {}
         self._known: dict[Var, Raw] = {}
         self._outer: list[Trace | None] = []
 
@@ -87,8 +92,8 @@ class Stage(Trace):
     def finish(self, outputs: Sequence[Raw]) -> Traced:
         atoms = [self.atom(output) for output in outputs]
         self.closed = True
-        block = Block([*self.inputs, *self._captured.values()], self.steps, atoms)
-        return Traced(block, list(self._captured))
+        block = Block([*self.inputs, *self.captured.values()], self.steps, atoms)
+        return Traced(block, list(self.captured))
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         inputs = tuple(self.atom(arg) for arg in primitive.prepare(*args, **params))
@@ -110,18 +115,22 @@ class Stage(Trace):
                 return self.process(PRIMITIVES["broadcast_to"], [core], {"shape": x.shape}).value
         return x if x.ndim else x[()]
 
-    def _capture(self, tracer: Tracer) -> Var:
+    def _capture(self, tracer: Tracer) -> Atom:
+        if tracer in self.restored:
+            return self.atom(self.restored[tracer])
         if not self.is_nested:
             if tracer.trace.closed:
                 raise tracer.trace.escaped()
             raise NeedsValue(f"it uses a value of {tracer.trace.name}")
-        if tracer not in self._captured:
-            self._captured[tracer] = Var(*spec_of(tracer), name=name_of(tracer))
-        return self._captured[tracer]
+        if tracer not in self.captured:
+            self.captured[tracer] = Var(*spec_of(tracer), name=name_of(tracer))
+        return self.captured[tracer]
 
     def concrete(self, tracer: Tracer) -> Raw:
         if self.closed:
             raise self.escaped()
+        if self.frontend is not None and (known := self.frontend.known(tracer)) is not None:
+            return known
         if self.is_nested:
             raise NeedsValue("Python needs a value that is known only at run time")
         value = self.evaluate(tracer.value)

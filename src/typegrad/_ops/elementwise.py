@@ -101,7 +101,7 @@ def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
 def _power_in_exponent(z: Raw, x: Raw, y: Raw) -> Raw:
     # 0 ** y is constant for positive y, although log(0) is not finite.
     x = as_dtype(x, z.dtype)
-    return z * log(where(equal(x, 0.0) & less(1.0, y), 1.0, x))
+    return z * log(where(equal(x, 0.0) & less(0.0, y), 1.0, x))
 
 
 power = Elementwise("power", operator.pow, _power_in_base, _power_in_exponent, integers=True)
@@ -112,7 +112,12 @@ class _Cast(Elementwise):
         return Spec(x.shape, dtype)
 
 
-cast = _Cast("cast", lambda x, dtype: x.astype(dtype), lambda y, x: 1.0, integers=True)
+cast = _Cast(
+    "cast",
+    lambda x, dtype: x.astype(dtype),
+    lambda y, x, dtype: 1.0 if dtype.kind == "f" else None,
+    integers=True,
+)
 
 
 def _same(x: Raw) -> Raw:

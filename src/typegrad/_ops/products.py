@@ -62,7 +62,8 @@ class _Matmul(Product):
             return [None, self(cotangent, a)]
         return [None, sum_to(self(swap_last(a), cotangent), b.shape)]
 
-    def spread(self, mask: Raw, source: int, target: int, a: Raw, b: Raw) -> Raw:
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Raw) -> Raw:
+        a, b = args
         left, right = _as_matrices(a.shape, b.shape)
         # Each of the three matrices shares one of its two axes with each of the others.
         axes = ("ik", "kj", "ij")

@@ -1,0 +1,62 @@
+"""Forward mode: each value carries its tangent, and nothing is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from typegrad._autodiff.higher_order import HigherOrder
+from typegrad._autodiff.linearize import Differentiation, linearize
+from typegrad._autodiff.records import Node, combine, in_falling_rank, sweep_forward
+from typegrad._autodiff.tangents import Tangent
+from typegrad._core.primitive import IEEE, Primitive
+from typegrad._core.tracing import Params, Raw, Trace, Tracer
+
+
+class Dual(Tracer):
+    __slots__ = ("tangent",)
+
+    def __init__(self, trace: Trace, value: Raw, tangent: Tangent) -> None:
+        self.trace = trace
+        self.value = value
+        self.tangent = tangent
+
+
+class ForwardTrace(Differentiation):
+    """Several directions at once are tangents that are batched."""
+
+    def __init__(self, name: str, careful: bool) -> None:
+        super().__init__(name)
+        self.careful = careful
+
+    def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Tangent]]:
+        own = [isinstance(x, Dual) and x.trace is self for x in args]
+        values = [x.value if is_own else x for x, is_own in zip(args, own)]
+        return values, [x.tangent if is_own else None for x, is_own in zip(args, own)]
+
+    def join(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
+        return [x if t is None else Dual(self, x, t) for x, t in zip(values, tangents)]
+
+    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        return IEEE.copy().run(self._push, primitive, args, params)
+
+    def _push(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        if primitive.partials is not None:
+            result, active, partials = self.elementwise(primitive, args, params)
+            if not active:
+                return result
+            tangents = [x.tangent for x in active]
+            tangent = combine(tangents, partials, result.shape, result.dtype, self.careful)
+            return Dual(self, result, tangent)
+        values, tangents = self.split(args)
+        active = [isinstance(x, Dual) and x.trace is self for x in args]
+        if isinstance(primitive, HigherOrder):
+            return self.join(*primitive.push(values, tangents, **params))
+        result = primitive(*values, **params)
+        nodes = [Node(x.shape, x.dtype) if own else None for x, own in zip(values, active)]
+        records = linearize(primitive, values, nodes, result, params)
+        seeds = {node: tangent for node, tangent in zip(nodes, tangents) if node}
+        pushed = sweep_forward(in_falling_rank(records), seeds, records, self.careful)
+        # A tangent may be absent, yet the value still counts as being differentiated.
+        outputs = result if primitive.several_outputs else [result]
+        duals = [Dual(self, x, t) if node else x for x, t, node in zip(outputs, pushed, records)]
+        return duals if primitive.several_outputs else duals[0]

@@ -1,0 +1,103 @@
+"""Reverse mode: each value carries a record, and the records are swept afterwards."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from typegrad._autodiff.higher_order import BlockMap, HigherOrder
+from typegrad._autodiff.linearize import Differentiation, Recorded, linearize
+from typegrad._autodiff.records import (
+    Node,
+    Sums,
+    in_falling_rank,
+    output_nodes,
+    sweep_backward,
+    sweep_forward,
+)
+from typegrad._autodiff.tangents import Tangent
+from typegrad._core.primitive import IEEE, Primitive
+from typegrad._core.tracing import Params, Raw, Tracer
+
+
+class ReverseTrace(Differentiation):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # Whether records hold another transform's values, in which no NaN can be looked for.
+        self.is_nested = False
+        self._lock = threading.RLock()
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[None]:
+        """Record once more, for a `checkpoint` that is swept after the call has ended."""
+        with self._lock:
+            was_closed, self.closed = self.closed, False
+            try:
+                yield
+            finally:
+                self.closed = was_closed
+
+    def input(self, value: Raw) -> Recorded:
+        return Recorded(self, value, Node(value.shape, value.dtype))
+
+    def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Node | None]]:
+        """The values, and the records of those that belong to this trace."""
+        nodes = [x.node if isinstance(x, Recorded) and x.trace is self else None for x in args]
+        return [x.value if node else x for x, node in zip(args, nodes)], nodes
+
+    def join(self, values: Sequence[Raw], nodes: Sequence[Node | None]) -> list[Raw]:
+        return [Recorded(self, x, node) if node else x for x, node in zip(values, nodes)]
+
+    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        if primitive.partials is None:
+            return IEEE.copy().run(self._record, primitive, args, params)
+        result, active, partials = IEEE.copy().run(self.elementwise, primitive, args, params)
+        if isinstance(result, Tracer):
+            self.is_nested = True
+        if not active:
+            return result
+        parents = [active[0].node] if len(active) == 1 else [x.node for x in active]
+        return Recorded(self, result, Node(result.shape, result.dtype, parents, partials))
+
+    def _record(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        values, nodes = self.split(args)
+        if isinstance(primitive, HigherOrder):
+            map = BlockMap(primitive, values, [node is not None for node in nodes], params)
+            outputs, active, _, _ = map.reversible
+            return self.join(outputs, output_nodes(map, [*filter(None, nodes)], outputs, active))
+        result = primitive(*values, **params)
+        outputs = result if primitive.several_outputs else [result]
+        if any(isinstance(output, Tracer) for output in outputs):
+            self.is_nested = True
+        joined = self.join(outputs, linearize(primitive, values, nodes, result, params))
+        return joined if primitive.several_outputs else joined[0]
+
+
+class Recording:
+    """The linear map of a whole function call, which can be swept in either direction."""
+
+    def __init__(self, trace: ReverseTrace, inputs: Sequence[Raw], outputs: Sequence[Raw]) -> None:
+        self.is_nested = trace.is_nested
+        self.inputs = trace.split(inputs)[1]
+        self.values, self.outputs = trace.split(outputs)
+        self.order = in_falling_rank(self.outputs)
+
+    def pull(
+        self, cotangents: Sequence[Tangent], careful: bool, totals: Sequence[Tangent] = ()
+    ) -> list[Tangent]:
+        """The inputs' cotangents, added to `totals` if there are any."""
+        sums = Sums(careful)
+        with np.errstate(all="ignore"):
+            for node, term in [*zip(self.inputs, totals), *zip(self.outputs, cotangents)]:
+                if node is not None and term is not None:
+                    sums.add(node, term)
+            sweep_backward(self.order, sums)
+            return [node and sums.take(node) for node in self.inputs]
+
+    def push(self, tangents: Sequence[Tangent], careful: bool) -> list[Tangent]:
+        seeds = {node: tangent for node, tangent in zip(self.inputs, tangents) if node}
+        with np.errstate(all="ignore"):
+            return sweep_forward(self.order, seeds, self.outputs, careful)

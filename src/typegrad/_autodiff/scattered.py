@@ -1,0 +1,58 @@
+"""Sum the cotangents of many partial reads of one value in a single pass."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from typegrad._autodiff.tangents import Masked, Tangent, masked, value_of
+from typegrad._core.staging import current_stage
+from typegrad._core.tracing import Raw, Shape, Tape, filled
+from typegrad._ops.indexing import Scattered, add_at
+from typegrad._ops.shaping import Placed, embed, stack
+from typegrad._ops.tapes import Stored, store
+
+Sparse = Placed | Scattered | Stored
+
+
+def assemble(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
+    """Add sparse terms, which are all masked in a careful sweep, to a total of that shape."""
+    value = _added(value_of(total), [value_of(term) for term in terms], shape)
+    if not all(type(term) is Masked for term in [*terms, terms[0] if total is None else total]):
+        return value
+    touched = None if total is None else total.touched
+    return masked(value, _added(touched, [term.touched for term in terms], shape))
+
+
+def _added(total: Raw | None, terms: Sequence[Sparse], shape: Shape) -> Raw:
+    dtype = terms[0].value.dtype
+    placed = [term for term in terms if isinstance(term, Placed)]
+    if placed:
+        pieces, windows = zip(*placed)
+        dense = embed(*pieces, windows=windows, shape=shape)
+        total = dense if total is None else total + dense
+    for term in terms:
+        if isinstance(term, Stored):
+            total = store(Tape(shape, dtype) if total is None else total, term.slot, term.value)
+    for value, indices, axis in _merged([term for term in terms if isinstance(term, Scattered)]):
+        total = filled(shape, dtype, 0) if total is None else total
+        total = add_at(total, value, *indices, axis=axis)
+    return total
+
+
+def _merged(terms: list[Scattered]) -> list[Scattered]:
+    """Stack like scatters into one, since each costs NumPy a copy. Machine code needs none."""
+    if len(terms) < 2 or current_stage() is not None:
+        return terms
+    groups = defaultdict(list)
+    for term in terms:
+        groups[term.axis, *(index.shape for index in term.indices)].append(term)
+    merged = []
+    for (axis, *shapes), group in groups.items():
+        if len(group) == 1 or len(set(map(len, shapes))) > 1:
+            merged += group
+        else:
+            indices = [stack(alike) for alike in zip(*(term.indices for term in group))]
+            merged.append(Scattered(stack([term.value for term in group], axis), indices, axis))
+    return merged

@@ -1,0 +1,89 @@
+"""Decide what the reverse of a block gets from storage, and what it computes again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from typegrad._autodiff.records import saved_by
+from typegrad._autodiff.reverse import Recording
+from typegrad._control.pruning import prune_step
+from typegrad._core.ir import Step, Var, run_steps, variables
+from typegrad._core.staging import NeedsValue, Stage
+from typegrad._core.tracing import Raw, Tracer
+
+# These cost no more than writing their result to memory and reading it back.
+_CHEAP = frozenset(
+    [
+        *("reshape", "transpose", "broadcast_to", "window", "take", "load", "in_range", "cast"),
+        *("add", "subtract", "multiply", "negative", "absolute", "sign", "where"),
+        *("less", "less_equal", "equal", "not_equal", "logical_and", "logical_or", "logical_not"),
+    ]
+)
+
+
+class Residuals:
+    """The values of a forward `stage` that the sweep over `recording` reads.
+
+    With a `counter` the stage is a loop body: what it captured is then at hand for nothing, and
+    inner loops are run again, because their tapes cannot be put on a tape.
+    """
+
+    def __init__(self, stage: Stage, recording: Recording, counter: Var | None = None) -> None:
+        saved = [x for x in saved_by(recording.order) if isinstance(x, Tracer)]
+        self._own = [x for x in saved if x.trace is stage]
+        self._counter = counter
+        self._replay: list[Step] = []
+        stored: list[Var] = []
+        free = set() if counter is None else _free(stage.steps, stage.captured.values(), counter)
+        needed = {x.value for x in self._own}
+        for step in reversed(stage.steps):
+            wanted = [var for var in step.outputs if var in needed]
+            if not wanted:
+                continue
+            nests = counter is not None and any(var.tape for var in wanted)
+            if nests or free.issuperset(wanted) or _saves_memory(step, needed, free):
+                self._replay.insert(0, prune_step(step, needed))
+                needed.update(variables(self._replay[0].inputs))
+            else:
+                stored += wanted
+        stored += [var for var in stage.inputs if var in needed and var is not counter]
+        if counter is not None and any(var.tape for var in stored):
+            raise NeedsValue("an inner loop reads a list that an outer loop appends to")
+        self.stored = [Tracer(stage, var) for var in reversed(stored)]
+        self._captured = {var: x for x, var in stage.captured.items() if var in needed}
+        # What the way back reads of the enclosing block.
+        self.outer = [*(x for x in saved if x.trace is not stage), *self._captured.values()]
+
+    def restore(self, stage: Stage, stored: Sequence[Raw], counter: Raw = None) -> None:
+        """Make the forward values available in `stage`, given the contents of `self.stored`."""
+        values = {**self._captured, **{x.value: y for x, y in zip(self.stored, stored)}}
+        if self._counter is not None:
+            values[self._counter] = counter
+        run_steps(self._replay, values)
+        stage.restored = {x: values[x.value] for x in self._own}
+
+
+def _free(steps: Iterable[Step], constants: Iterable[Var], counter: Var) -> set[Var]:
+    """What is the same in every iteration, or follows cheaply from that and the counter."""
+    invariant = set(constants)
+    free = invariant | {counter}
+    for step in steps:
+        inputs = variables(step.inputs)
+        if invariant.issuperset(inputs):
+            invariant.update(step.outputs)
+            free.update(step.outputs)
+        elif step.primitive.name in _CHEAP and free.issuperset(inputs):
+            free.update(step.outputs)
+    return free
+
+
+def _saves_memory(step: Step, needed: set[Var], free: set[Var]) -> bool:
+    if step.primitive.name not in _CHEAP:
+        return False
+    extra = {var for var in variables(step.inputs) if var not in needed and var not in free}
+    return not any(var.tape for var in extra) and _bytes(extra) <= _bytes(step.outputs)
+
+
+def _bytes(values: Iterable[Var]) -> int:
+    return sum(math.prod(var.shape) * var.dtype.itemsize for var in values)
