@@ -2,6 +2,7 @@
 
 from .emit import Function, Variable
 from .entry import Entry, link_entry
+from .maths import elementwise, is_vectorised
 from .module import Array, Kernel, Module, piece
 from .services import RAISED, callback, poll, reserve
 from .target import Host, host
@@ -19,7 +20,9 @@ __all__ = [
     "Value",
     "Variable",
     "callback",
+    "elementwise",
     "host",
+    "is_vectorised",
     "link_entry",
     "llvm_type",
     "parallel_for",

@@ -1,6 +1,8 @@
 """From LLVM text to machine code in this process."""
 
+import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -12,6 +14,11 @@ from .module import Module
 from .target import Host, host
 
 _T = TypeVar("_T")
+
+# LLVM's newer linker keeps code and constants together, so that one instruction reaches any
+# constant. On Windows, only the older one serves.
+_LINKS_COMPACTLY = sys.platform != "win32"
+_serial_numbers = itertools.count()
 
 # LLVM's target machines serve one thread at a time, and a forked child must not inherit one
 # that is halfway through its work.
@@ -25,21 +32,20 @@ if hasattr(os, "register_at_fork"):
 class Library:
     """A module's machine code, which is unmapped when this object dies."""
 
-    def __init__(self, module: Module, *, quickly: bool = False) -> None:
+    def __init__(self, module: Module, *exports: str, quickly: bool = False) -> None:
         """Compile and link. `quickly` gives slower code sooner, for code that does little."""
         self._kept = module.kept
         with _lock:
-            code = _compile(str(module), _shared_machine(host(), 0 if quickly else 2))
-            # An engine owns its machine and its module, so it gets new ones.
-            self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""), _machine(host(), 0), use_lmm=True
-            )
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-            self._engine.finalize_object()
+            code = _compile(str(module), _machine(host(), 0 if quickly else 2))
+            builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+            for name in exports:
+                builder.export_symbol(name.removeprefix("@"))
+            self._linker = _linker()
+            self._code = builder.link(self._linker, f"typegrad.{next(_serial_numbers)}")
 
     def address(self, name: str) -> int:
         """Where an exported function or global is."""
-        return int(self._engine.get_global_value_address(name.removeprefix("@")))
+        return int(self._code[name.removeprefix("@")])
 
 
 def once_per_process(build: Callable[[], _T]) -> Callable[[], _T]:
@@ -54,21 +60,21 @@ def once_per_process(build: Callable[[], _T]) -> Callable[[], _T]:
     return get
 
 
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(_machine(host(), 0), use_jit_link=_LINKS_COMPACTLY)
+
+
+@cache
 def _machine(target: Host, level: int) -> Any:
-    # Position-independent code reaches its constants in one instruction. Elsewhere LLVM's
-    # run-time linker is only known to handle the default model.
-    compact = target.is_x86 and "linux" in target.triple
     return llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu,
         features=target.features,
         opt=level,
-        reloc="pic" if compact else "default",
-        codemodel="small" if compact else "jitdefault",
+        reloc="pic" if _LINKS_COMPACTLY else "default",
+        codemodel="small" if _LINKS_COMPACTLY else "jitdefault",
         jit=True,
     )
-
-
-_shared_machine = cache(_machine)
 
 
 def _compile(text: str, machine: Any) -> bytes:

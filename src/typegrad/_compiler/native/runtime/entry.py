@@ -75,7 +75,7 @@ def link_entry(
     f = Function(module, "enter", "i32", ["ptr"] * 3, exported=True)
     run, memory, table = f.arguments
     f.finish(f.call("i32", body, run, memory, *f.unpack(table, ["ptr"] * len(arrays))))
-    library = Library(module)
+    library = Library(module, f.name)
 
     words = _PLAN.words(
         body=library.address(f.name),
@@ -112,7 +112,7 @@ def _dispatcher() -> Library:
     module.add('@name = private constant [13 x i8] c"machine_code\\00"')
     fields = f"ptr @name, ptr {name}, i32 {_METH_FASTCALL}, ptr null"
     module.add(f"@method = global {{ptr, ptr, i32, ptr}} {{{fields}}}")
-    library = Library(module, quickly=True)
+    library = Library(module, "method", quickly=True)
     # Builtins read their method's definition as they die, which may be after this module has.
     cpython.python_function("Py_IncRef", None, ctypes.py_object)(library)
     return library

@@ -54,7 +54,7 @@ def _pool() -> Library:
     size = _WORKERS_START + _WORKER.size * host().threads
     module.add(f"@pool = global [{size} x i64] zeroinitializer, align 64")
     _emit_parallel_for(module)
-    library = Library(module, quickly=True)
+    library = Library(module, "parallel_for", "pool", quickly=True)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # The workers outlive the interpreter.
     if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
         state = library.address("pool")

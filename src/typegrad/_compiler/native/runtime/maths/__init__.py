@@ -1,0 +1,62 @@
+"""Elementwise functions, as inlined vector code where we have it and library calls otherwise.
+
+Vectors of any width give the same bits. A scalar's result may differ in its last places.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..emit import Function
+from ..module import Module, piece
+from ..target import host
+from ..values import Value, llvm_type
+from . import exponential, gaussian, scalar, trigonometric
+
+
+class _Formula(NamedTuple):
+    emit: Callable[..., Value]
+    arity: int = 1
+    for_scalars: bool = False  # Whether it also beats the library on one number.
+    needs_fma: bool = False
+
+
+_FORMULAS = {
+    "exp": _Formula(exponential.exp),
+    "expm1": _Formula(exponential.expm1),
+    "tanh": _Formula(exponential.tanh, for_scalars=True),
+    "expit": _Formula(exponential.expit, for_scalars=True),
+    "log": _Formula(exponential.log),
+    "log1p": _Formula(exponential.log1p),
+    "log2": _Formula(exponential.log2),
+    "power": _Formula(exponential.power, arity=2, needs_fma=True),
+    "sin": _Formula(trigonometric.sin, for_scalars=True, needs_fma=True),
+    "cos": _Formula(trigonometric.cos, for_scalars=True, needs_fma=True),
+    "tan": _Formula(trigonometric.tan, needs_fma=True),
+    "arctan": _Formula(trigonometric.arctan),
+    "erf": _Formula(gaussian.erf, needs_fma=True),
+    "erfc": _Formula(gaussian.erfc, needs_fma=True),
+    "ndtr": _Formula(gaussian.ndtr, for_scalars=True, needs_fma=True),
+}
+
+
+def is_vectorised(name: str) -> bool:
+    """Whether the function of this name works on all lanes at once on this machine."""
+    return name in _FORMULAS and (host().has_fma or not _FORMULAS[name].needs_fma)
+
+
+@piece
+def elementwise(module: Module, name: str, dtype: np.dtype[Any], lanes: int) -> str | None:
+    """The function that NumPy or SciPy calls `name`, on `lanes` floats, if there is one."""
+    if np.dtype(dtype).kind != "f":
+        return None
+    formula = _FORMULAS[name] if is_vectorised(name) else None
+    if formula and lanes == 1 and not formula.for_scalars:
+        formula = None
+    arity = formula.arity if formula else scalar.arity(name)
+    if arity is None:
+        return None
+    type = llvm_type(dtype, lanes)
+    f = Function(module, name, type, [type] * arity, inline=True)
+    return f.finish(formula.emit(*f.arguments) if formula else scalar.call(name, *f.arguments))

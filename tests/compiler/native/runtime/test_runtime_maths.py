@@ -1,0 +1,139 @@
+import mpmath as mp
+import numpy as np
+import pytest
+import scipy.special
+
+from typegrad._compiler.native.runtime import Module, elementwise, host, llvm_type
+
+# The exact function, and the error allowed in units of the last place.
+EXACT = {
+    "exp": (mp.exp, 1.5),
+    "expm1": (mp.expm1, 2.5),
+    "tanh": (mp.tanh, 3),
+    "expit": (mp.sigmoid, 3),
+    "log": (mp.log, 1.5),
+    "log1p": (mp.log1p, 2),
+    "log2": (lambda x: mp.log(x, 2), 2.5),
+    "sin": (mp.sin, 2.5),
+    "cos": (mp.cos, 3),
+    "tan": (mp.tan, 4),
+    "arctan": (mp.atan, 2.5),
+    "erf": (mp.erf, 2.5),
+    "erfc": (mp.erfc, 6),
+    "ndtr": (mp.ncdf, 6),
+}
+PRECISIONS = [np.float64, np.float32]
+
+
+def reference(name):
+    return getattr(np, name, None) or getattr(scipy.special, name)
+
+
+def edges(dtype):
+    info = np.finfo(dtype)
+    sizes = [0, info.smallest_subnormal, info.tiny / 3, info.tiny, 0.5, 1, 2, 3, info.max, np.inf]
+    return np.array([np.nan, *sizes, *(-size for size in map(dtype, sizes))], dtype)
+
+
+def samples(dtype, count=100):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    limit = np.log(info.max)
+    sizes = [
+        rng.uniform(0, 2, 2 * count),
+        rng.uniform(0, 40, count),
+        rng.uniform(0.9 * limit, 1.06 * limit, count // 2),
+        np.exp(rng.uniform(-25, 25, count)),
+        np.exp(rng.uniform(np.log(info.smallest_subnormal), limit, count // 2)),
+        np.pi / 2 * rng.integers(1, 10_000, count // 2),
+    ]
+    x = np.concatenate(sizes)
+    return (x * rng.choice([-1, 1], x.size)).astype(dtype)
+
+
+@pytest.fixture
+def apply(build):
+    def apply(name, lanes, *arguments):
+        size, dtype = arguments[0].size, arguments[0].dtype
+        padded = [np.resize(x, size + -size % lanes) for x in arguments]
+        type, element = llvm_type(dtype, lanes), llvm_type(dtype)
+
+        def emit(f, run, workspace, *arrays):
+            with f.loop(padded[0].size, step=lanes) as i:
+                values = [f.load(type, array.offset(i, element)) for array in arrays[:-1]]
+                result = f.call(type, elementwise(f.module, name, dtype, lanes), *values)
+                f.store(result, arrays[-1].offset(i, element))
+
+        return build(emit, padded, padded[:1])(*padded)[0][:size]
+
+    return apply
+
+
+def worst_error(found, exact, *arguments):
+    with mp.workdps(40):
+        errors = [
+            abs(float(y) - exact(*(mp.mpf(float(x)) for x in point))) / float(np.spacing(abs(y)))
+            for y, *point in zip(found, *arguments)
+        ]
+    return float(max(errors))
+
+
+def assert_same_edges(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=8 * np.finfo(found.dtype).eps, atol=0)
+    zeros = expected == 0
+    np.testing.assert_array_equal(np.signbit(found[zeros]), np.signbit(expected[zeros]))
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("name", EXACT)
+def test_accuracy_and_edges(apply, cpu, name, dtype):
+    exact, allowed = EXACT[name]
+    x, special = samples(dtype), edges(dtype)
+    with np.errstate(all="ignore"):
+        rough, expected = reference(name)(x), reference(name)(special)
+    ordinary = np.isfinite(rough) & (rough != 0) & ((abs(x) < 1e4) | (name[:2] not in "er nd"))
+    if name == "ndtr" and not cpu.has_fma:
+        allowed = 3000  # SciPy's own, which rounds x / sqrt(2) in the far tail.
+    for lanes in (cpu.lanes(dtype), 1):
+        found = apply(name, lanes, np.concatenate([x, special]))
+        assert_same_edges(found[x.size :], expected)
+        found = found[: x.size]
+        assert worst_error(found[ordinary], exact, x[ordinary]) <= allowed
+        np.testing.assert_allclose(found[~ordinary], rough[~ordinary], atol=np.finfo(dtype).tiny)
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_vectors_of_any_width_agree(apply, name):
+    x = samples(np.float64)
+    np.testing.assert_array_equal(apply(name, 2, x), apply(name, host().lanes(x.dtype), x))
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_power(apply, cpu, dtype):
+    rng, limit, lanes = np.random.default_rng(1), np.log(np.finfo(dtype).max), cpu.lanes(dtype)
+    x = np.concatenate([rng.uniform(0.5, 2, 300), np.exp(rng.uniform(-limit, limit, 200))])
+    x = x.astype(dtype)
+    y = (rng.uniform(-1.03, 0.99, x.size) * limit / np.log(x)).astype(dtype)
+    assert worst_error(apply("power", lanes, x, y), mp.power, x, y) <= 1.1
+
+    x, y = (grid.ravel() for grid in np.meshgrid(edges(dtype), edges(dtype)))
+    with np.errstate(all="ignore"):
+        assert_same_edges(apply("power", lanes, x, y), np.power(x, y))
+
+    x, y = (grid.ravel() for grid in np.meshgrid(np.arange(1, 28), np.arange(6)))
+    np.testing.assert_array_equal(apply("power", lanes, x.astype(dtype), y.astype(dtype)), x**y)
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize(
+    ("name", "arity"),
+    [("arcsinh", 1), ("cbrt", 1), ("arctan2", 2), ("gammaln", 1), ("digamma", 1), ("betaln", 2)],
+)
+def test_library_functions(apply, name, arity, dtype):
+    arguments = np.random.default_rng(2).uniform(3, 9, (arity, 21)).astype(dtype)
+    for lanes in (1, 4):
+        assert_same_edges(apply(name, lanes, *arguments), reference(name)(*arguments))
+
+
+def test_unknown_functions_and_integers_have_no_code():
+    assert elementwise(Module(), "no_such_function", np.dtype(float), 4) is None
+    assert elementwise(Module(), "power", np.dtype(np.int64), 4) is None

@@ -1,0 +1,50 @@
+"""The coefficient tables are Chebyshev fits. This file defines them and fits them again."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+from typegrad._compiler.native.runtime.maths import polynomials
+
+
+def log_series(z):
+    return 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+
+def sin_series(z):
+    return (mp.sinc(mp.sqrt(z)) - 1) / z
+
+
+def cos_series(z):
+    return (mp.cos(mp.sqrt(z)) - 1) / z
+
+
+def scaled_erfc(t):
+    x = 4 * (1 + t) / (1 - t)
+    return (1 + 2 * x) * mp.erfc(x) * mp.exp(x * x) - 1
+
+
+FITS = {
+    "EXP": (lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.3467, 0.3467)),
+    "LOG": (log_series, (0, 0.02944)),
+    "LOG_TAIL": (lambda z: (log_series(z) - mp.mpf(2) / 3) / z, (0, 0.02944)),
+    "SIN": (sin_series, (0, 0.64)),
+    "COS": (cos_series, (0, 0.64)),
+    "WIDE_SIN": (sin_series, (0, 2.25)),
+    "WIDE_COS": (cos_series, (0, 1.5625)),
+    "ARCTAN": (lambda z: (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, (0, 0.1716)),
+    "ERF": (lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, (0, 1)),
+    "ERFC": (scaled_erfc, (-1, 0.75)),
+}
+
+
+def fit(name, terms):
+    with mp.workdps(40):
+        return [float(c) for c in reversed(mp.chebyfit(*FITS[name], terms))]
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_table_is_the_chebyshev_fit(name):
+    table = getattr(polynomials, name)
+    assert list(table.double) == fit(name, len(table.double))
+    np.testing.assert_allclose(table.single, fit(name, len(table.single)), rtol=1e-9)
