@@ -1,0 +1,1 @@
+"""From scheduled statements to LLVM."""

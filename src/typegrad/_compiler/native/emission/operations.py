@@ -1,0 +1,178 @@
+"""The instructions for each elementwise operation, with NumPy's results in every edge case.
+
+Operands are scalars or vectors of equal length. Booleans are `i1` here, and bytes in memory.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from typegrad._compiler.native.runtime import Module, Value, elementwise, llvm_type
+from typegrad._compiler.native.runtime.values import element_of, mangled, vector
+from typegrad._core.tracing import BOOL, DType
+
+_Emitter: TypeAlias = Callable[..., Value]
+
+
+def register_type(dtype: DType, lanes: int = 1) -> str:
+    return vector("i1", lanes) if dtype == BOOL else llvm_type(dtype, lanes)
+
+
+def _intrinsic(name: str) -> _Emitter:
+    return lambda x, *others: x.function.intrinsic(name, x, *others)
+
+
+def _isnan(x: Value) -> Value:
+    return x.differs(x)
+
+
+def _sign(x: Value) -> Value:
+    at_zero = x + 0  # That turns -0.0 into 0.0, and keeps NaN.
+    return (x > 0).select(x.like(1), (x < 0).select(x.like(-1), at_zero))
+
+
+def _has_other_sign(remainder: Value, divisor: Value) -> Value:
+    return remainder.differs(0) & ((remainder < 0) ^ (divisor < 0))
+
+
+def _integer_divmod(x: Value, y: Value) -> tuple[Value, Value]:
+    # The instructions trap on 0, and on the least integer over -1.
+    divisor = (y.equals(0) | y.equals(-1)).select(1, y)
+    remainder = x.binary("srem", divisor)
+    rounds_down = _has_other_sign(remainder, divisor)
+    quotient = x.binary("sdiv", divisor) + rounds_down.convert("sext", "i64")
+    quotient = y.equals(0).select(0, y.equals(-1).select(-x, quotient))
+    return quotient, rounds_down.select(remainder + y, remainder)
+
+
+def _float_divmod(x: Value, y: Value) -> tuple[Value, Value]:
+    f = x.function
+    remainder = x.binary("frem", y)
+    rounds_down = _has_other_sign(remainder, y)
+    nearly_whole = (x - remainder) / y - rounds_down.select(x.like(1), 0)
+    quotient = f.intrinsic("floor", nearly_whole)
+    quotient = (nearly_whole - quotient > 0.5).select(quotient + 1, quotient)
+    quotient = nearly_whole.equals(0).select(f.intrinsic("copysign", x.like(0), x / y), quotient)
+    signed_zero = f.intrinsic("copysign", x.like(0), y)
+    remainder = remainder.equals(0).select(
+        signed_zero, rounds_down.select(remainder + y, remainder)
+    )
+    return y.equals(0).select(x / y, quotient), remainder
+
+
+_ANY: dict[str, _Emitter] = {
+    "equal": Value.equals,
+    "not_equal": Value.differs,
+    "moves": lambda x: x.differs(0),
+    "where": Value.select,
+}
+_NUMBERS: dict[str, _Emitter] = {
+    **_ANY,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+    "sign": _sign,
+    "less": operator.lt,
+    "less_equal": operator.le,
+}
+_BY_KIND: dict[str, dict[str, _Emitter]] = {
+    "f": {
+        **_NUMBERS,
+        "divide": operator.truediv,
+        "absolute": _intrinsic("fabs"),
+        "sqrt": _intrinsic("sqrt"),
+        "floor": _intrinsic("floor"),
+        "ceil": _intrinsic("ceil"),
+        "trunc": _intrinsic("trunc"),
+        "rint": _intrinsic("rint"),
+        "copysign": _intrinsic("copysign"),
+        "floor_divide": lambda x, y: _float_divmod(x, y)[0],
+        "remainder": lambda x, y: _float_divmod(x, y)[1],
+        "maximum": lambda x, y: _isnan(x).select(x, (x > y).select(x, y)),
+        "minimum": lambda x, y: _isnan(x).select(x, (x < y).select(x, y)),
+        "isnan": _isnan,
+        "isinf": lambda x: abs(x).equals(math.inf),
+        "isfinite": lambda x: abs(x) < math.inf,
+    },
+    "i": {
+        **_NUMBERS,
+        "absolute": lambda x: (x < 0).select(-x, x),
+        "floor_divide": lambda x, y: _integer_divmod(x, y)[0],
+        "remainder": lambda x, y: _integer_divmod(x, y)[1],
+        "maximum": _intrinsic("smax"),
+        "minimum": _intrinsic("smin"),
+        "is_below": lambda x, y: x.compare("", "ult", y),
+    },
+    "b": {
+        **_ANY,
+        **dict.fromkeys(["add", "maximum", "logical_or"], operator.or_),
+        **dict.fromkeys(["multiply", "minimum", "logical_and"], operator.and_),
+        "logical_not": operator.invert,
+        "less": lambda x, y: ~x & y,
+        "less_equal": lambda x, y: ~x | y,
+    },
+}
+
+
+@functools.cache
+def is_native(name: str, dtype: DType) -> bool:
+    """Whether `operate` knows an operation on operands of this type."""
+    if name == "cast" or name in _BY_KIND[dtype.kind]:
+        return True
+    return dtype.kind == "f" and elementwise(Module(), name, dtype, 1) is not None
+
+
+def operate(name: str, operands: Sequence[Value], dtype: DType) -> Value:
+    """Emit an operation whose last operand has the type `dtype`."""
+    emitter = _BY_KIND[dtype.kind].get(name)
+    if emitter is not None:
+        return emitter(*operands)
+    x = operands[0]
+    callee = elementwise(x.function.module, name, dtype, x.lanes)
+    assert callee is not None
+    return x.function.call(x.type, callee, *operands)
+
+
+def cast(x: Value, source: DType, target: DType) -> Value:
+    element = element_of(register_type(target))
+    if source == target:
+        return x
+    if target == BOOL:
+        return x.differs(0)
+    if source == BOOL:
+        return x.select(x.function.constant(register_type(target, x.lanes), 1), 0)
+    if source.kind == "i":
+        return x.convert("sitofp", element)
+    if target.kind == "f":
+        return x.convert("fpext" if target.itemsize > source.itemsize else "fptrunc", element)
+    # A plain conversion of NaN or of a huge number would be undefined.
+    result = register_type(target, x.lanes)
+    return x.function.external(result, f"llvm.fptosi.sat.{mangled(result)}.{mangled(x.type)}", x)
+
+
+def constant_power(x: Value, exponent: float) -> Value:
+    """A power whose exponent is a small multiple of one half."""
+    factors = []
+    if exponent % 1:
+        if exponent != 0.5:  # Only for that exponent does NumPy follow `sqrt` at -0.0 and -inf.
+            x = x.equals(-math.inf).select(math.inf, x + 0)
+        factors.append(x.function.intrinsic("sqrt", x))
+    for place, bit in enumerate(reversed(f"{int(abs(exponent)):b}")):
+        x = x * x if place else x
+        if bit == "1":
+            factors.append(x)
+    result = functools.reduce(operator.mul, factors) if factors else x.like(1)
+    return 1 / result if exponent < 0 else result
+
+
+def across_lanes(name: str, x: Value, dtype: DType) -> Value:
+    """Reduce the lanes of a vector to one number, as a tree."""
+    while x.lanes > 2:
+        order, half = list(range(x.lanes)), x.lanes // 2
+        x = operate(name, [x.shuffle(order[:half]), x.shuffle(order[half:])], dtype)
+    return operate(name, [x.lane(0), x.lane(1)], dtype) if x.lanes == 2 else x

@@ -1,0 +1,124 @@
+"""Gathers and scatters, and the slots of tapes: all are accesses whose place depends on data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._compiler.native import views
+from typegrad._compiler.native.expressions import (
+    Apply,
+    Constant,
+    Expression,
+    Lazy,
+    Load,
+    Position,
+    combined,
+    filled,
+    integer,
+    whole,
+)
+from typegrad._compiler.native.lowering.elementwise import stretched
+from typegrad._compiler.native.lowering.scope import Rule, Scope
+from typegrad._compiler.native.lowering.structure import reshaped
+from typegrad._compiler.native.statements import ExtendTape, Store
+from typegrad._core.ir import Atom, Step, Var
+from typegrad._core.tracing import BOOL, INT
+
+
+def _selected(array: Lazy, indices: Sequence[Lazy], axis: int) -> Lazy:
+    """The elements of a view at indices of one shape, as a load that may also be written to."""
+    picked, after = indices[0].shape, range(axis + len(indices), len(array.shape))
+    shape = (*array.shape[:axis], *picked, *array.shape[after.start :])
+    spread = views.arrange(array, shape, [*range(axis), *[None] * len(picked), *after])
+    buffer, (offset, strides), shift = spread.load
+    index_axes = [*[None] * axis, *range(len(picked)), *[None] * len(after)]
+    terms = [] if shift is None else [shift]
+    for index, stride in zip(indices, array.load.position.strides[axis:]):
+        term = views.arrange(index, shape, index_axes).expression
+        if isinstance(term, Constant):
+            offset += stride * int(term.value)
+        elif isinstance(term, Position):
+            offset += stride * term.offset
+            strides = tuple(own + stride * step for own, step in zip(strides, term.strides))
+        elif stride:
+            terms.append(term if stride == 1 else combined("multiply", term, integer(stride)))
+    shift = combined("add", *terms) if terms else None
+    return Lazy(shape, Load(buffer, Position(offset, strides), shift))
+
+
+def _indices(scope: Scope, atoms: Sequence[Atom]) -> list[Lazy]:
+    shape = np.broadcast_shapes(*(atom.shape for atom in atoms))
+    return [views.broadcast(scope.cheap(atom), shape) for atom in atoms]
+
+
+def _take(scope: Scope, step: Step) -> list[Lazy]:
+    source, *indices = step.inputs
+    expression = scope.read(source).expression
+    if isinstance(expression, Constant):
+        return [Lazy(step.outputs[0].shape, expression)]
+    return [_selected(scope.view(source), _indices(scope, indices), step.params["axis"])]
+
+
+def _scatter(combine: str | None) -> Rule:
+    def rule(scope: Scope, step: Step) -> list[Lazy]:
+        source, update, *atoms = step.inputs
+        target = scope.claim(source, row_major=True)
+        if 0 in update.shape:
+            return [target]
+        # With the indices along one axis, the last write wins however the loops are nested.
+        indices = [reshaped(scope, index, (index.size,)) for index in _indices(scope, atoms)]
+        part = _selected(target, indices, step.params["axis"])
+        value = reshaped(scope, scope.read(update), part.shape).expression
+        scope.emit(Store(shape=part.shape, target=part.load, value=value, combine=combine))
+        return [target]
+
+    return rule
+
+
+def _length(tape: Lazy) -> Load:
+    length = tape.load.buffer.length
+    assert length is not None
+    return whole(length, ()).load
+
+
+def _slot(scope: Scope, tape: Lazy, place: Expression) -> Lazy:
+    """The slot at a place in a tape's memory, where place 0 holds zeros."""
+    shift = Lazy((), scope.scalar(combined("multiply", place, integer(tape.size))))
+    return Lazy(tape.shape, tape.load._replace(shift=views.broadcast(shift, tape.shape).expression))
+
+
+def _load(scope: Scope, step: Step) -> list[Lazy]:
+    if not isinstance(step.inputs[0], Var):
+        return [filled(step.outputs[0].shape, 0, step.outputs[0].dtype)]
+    tape, index = scope.read(step.inputs[0]), scope.cheap(step.inputs[1]).expression
+    exists = Apply("is_below", (index, _length(tape)), BOOL)
+    place = Apply("where", (exists, combined("add", index, integer(1)), integer(0)), INT)
+    return [_slot(scope, tape, place)]
+
+
+def _store(scope: Scope, step: Step) -> list[Lazy]:
+    tape = scope.claim(step.inputs[0])
+    index = scope.cheap(step.inputs[1]).expression
+    value = stretched(scope, step.inputs[2], tape.shape).expression
+    fresh = step.params["fresh"]
+    scope.emit(ExtendTape(tape.load.buffer, index, overwritten=fresh))
+    slot = _slot(scope, tape, combined("add", index, integer(1)))
+    combine = None if fresh else "add"
+    scope.emit(Store(shape=slot.shape, target=slot.load, value=value, combine=combine))
+    return [tape]
+
+
+def _tape_length(scope: Scope, step: Step) -> list[Lazy]:
+    return [Lazy((), scope.scalar(_length(scope.read(step.inputs[0]))))]
+
+
+RULES: dict[str, Rule] = {
+    "take": _take,
+    "set_at": _scatter(None),
+    "add_at": _scatter("add"),
+    "load": _load,
+    "store": _store,
+    "tape_length": _tape_length,
+}

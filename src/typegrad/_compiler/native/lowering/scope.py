@@ -1,0 +1,267 @@
+"""The state of lowering one block: what each variable is, and when it is put into memory."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from typegrad._compiler.native import views
+from typegrad._compiler.native.costs import arithmetic_cost, is_tiny, preferred_order
+from typegrad._compiler.native.expressions import (
+    Buffer,
+    Constant,
+    Expression,
+    Lazy,
+    Load,
+    Position,
+    allocate,
+    filled,
+    loads,
+    nodes,
+    positions,
+    whole,
+)
+from typegrad._compiler.native.statements import ResetTape, Statement, Store
+from typegrad._core.ir import Atom, Block, Step, Var
+from typegrad._core.tracing import INT, DType, Shape, Tape
+
+Rule: TypeAlias = Callable[["Scope", Step], Sequence[Lazy]]
+
+MAX_NODES = 64  # A longer formula is stored, which keeps lowering linear in the number of steps.
+_CACHED_SIZE = 1 << 15
+# The arithmetic that is repeated for each reader to save a pass over memory.
+_RECOMPUTED_COST_CACHED = 2
+_RECOMPUTED_COST_LARGE = 12
+
+
+def is_tape(array: Lazy) -> bool:
+    load = array.expression
+    return isinstance(load, Load) and load.buffer.length is not None and load.shift is None
+
+
+def new_tape(shape: Shape, dtype: DType) -> Lazy:
+    """A tape with slots of this shape, to be initialised by `ResetTape`."""
+    slot = allocate(shape, dtype)
+    slot.load.buffer.length = Buffer(1, INT)
+    return slot
+
+
+class Scope:
+    """The live variables of a block, and the statements made so far.
+
+    A block may overwrite the buffers that it owns: those it made, and those it was given.
+    """
+
+    def __init__(
+        self, block: Block, lower_step: Rule, constants: dict[int, Lazy], owned: Iterable[Buffer]
+    ) -> None:
+        self.block = block
+        self.statements: list[Statement] = []
+        self.owned = set(owned)
+        self.results: set[Var] = set()  # Those that must end up row-major.
+        self._lower_step = lower_step
+        self._constants = constants
+        self._values: dict[Var, Lazy] = {}
+        self._readers: defaultdict[Buffer, dict[Var, None]] = defaultdict(dict)
+        self._uses_left = Counter(
+            atom
+            for atoms in (block.outputs, *(step.inputs for step in block.steps))
+            for atom in atoms
+            if isinstance(atom, Var)
+        )
+
+    def nested(self, block: Block, owned: Iterable[Lazy]) -> Scope:
+        buffers = [array.load.buffer for array in owned]
+        return Scope(block, self._lower_step, self._constants, buffers)
+
+    def run(self, inputs: Sequence[Lazy]) -> list[Lazy]:
+        """Lower the steps of the block and give its outputs."""
+        for var, array in zip(self.block.inputs, inputs, strict=True):
+            self._define(var, array)
+        for step in self.block.steps:
+            results = self._lower_step(self, step)
+            for atom in step.inputs:
+                self._release(atom)
+            for var, array in zip(step.outputs, results, strict=True):
+                self._define(var, array)
+        return [self.read(atom) for atom in self.block.outputs]
+
+    def read(self, atom: Atom) -> Lazy:
+        """The value of an atom, in whatever form it has."""
+        if isinstance(atom, Var):
+            return self._values[atom]
+        if isinstance(atom, Tape):
+            tape = self._own(new_tape(atom.shape, atom.dtype))
+            self.emit(ResetTape(tape.load.buffer, None))
+            return tape
+        if atom.ndim == 0:
+            return Lazy((), Constant(atom[()], atom.dtype))
+        if id(atom) not in self._constants:
+            self._constants[id(atom)] = _constant_array(atom)
+        return self._constants[id(atom)]
+
+    def view(self, atom: Atom) -> Lazy:
+        """The value of an atom as a view of memory."""
+        array = self.read(atom)
+        return array if array.is_view else self._remember(atom, self.copy(array))
+
+    def cheap(self, atom: Atom) -> Lazy:
+        """The value of an atom in a form that costs nothing to read again and again."""
+        array = self.read(atom)
+        return array if isinstance(array.expression, Constant | Position) else self.view(atom)
+
+    def row_major(self, atom: Atom) -> Lazy:
+        array = self.read(atom)
+        if array.is_row_major:
+            return array
+        stored = self.copy(array, row_major=True)
+        return stored if array.is_view else self._remember(atom, stored)
+
+    def claim(self, atom: Atom, *, row_major: bool = False) -> Lazy:
+        """The value of an atom in a buffer that the current step may overwrite.
+
+        That is the atom's own buffer if this is its last use. Other values that still read the
+        buffer are stored first, so a step reads its other operands after its claims.
+        """
+        array = self.read(atom)
+        is_last_use = isinstance(atom, Tape) or (
+            isinstance(atom, Var) and self._uses_left[atom] == 1
+        )
+        if not (is_last_use and array.is_whole and array.load.buffer in self.owned):
+            return self.copy(array, row_major=row_major)
+        buffer = array.load.buffer
+        for var in self._readers.pop(buffer, ()):
+            if var is not atom and var in self._values and reads(self._values[var], buffer):
+                self._remember(var, self.copy(self._values[var]))
+        return array
+
+    def allocate(self, shape: Shape, dtype: DType, order: Shape | None = None) -> Lazy:
+        return self._own(allocate(shape, dtype, order))
+
+    def allocate_like(self, array: Lazy, *, row_major: bool = False) -> Lazy:
+        """A new array, or tape, in the layout that suits `array`."""
+        if is_tape(array):
+            return self._own(new_tape(array.shape, array.dtype))
+        order = None if row_major else preferred_order(array.shape, array.expression)
+        return self.allocate(array.shape, array.dtype, order)
+
+    def copy(self, array: Lazy, *, row_major: bool = False) -> Lazy:
+        """The same values in a new buffer."""
+        target = self.allocate_like(array, row_major=row_major)
+        self.write(target, array)
+        return target
+
+    def scalar(self, expression: Expression) -> Load:
+        """A number that is computed now and read later."""
+        return self.copy(Lazy((), expression)).load
+
+    def write(self, target: Lazy, array: Lazy) -> None:
+        if is_tape(target):
+            self.emit(ResetTape(target.load.buffer, array.load.buffer))
+        else:
+            self.emit(Store(shape=target.shape, target=target.load, value=array.expression))
+
+    def assign(self, targets: Sequence[Lazy], arrays: Sequence[Lazy]) -> None:
+        """Write all arrays to their targets as if at once, though they may read those targets."""
+        pending = list(arrays)
+        readers = defaultdict(list)
+        for number, array in enumerate(pending):
+            for load in loads(array.expression):
+                readers[load.buffer].append(number)
+        for number, target in enumerate(targets):
+            place = target.load
+            if isinstance(pending[number].expression, Load) and pending[number].load == place:
+                continue
+            for later in readers[place.buffer]:
+                overwritten = [
+                    load
+                    for load in loads(pending[later].expression)
+                    if load.buffer is place.buffer and (later > number or load != place)
+                ]
+                if later >= number and overwritten:
+                    pending[later] = self.copy(pending[later])
+            self.write(target, pending[number])
+
+    def emit(self, statement: Statement) -> None:
+        if not (isinstance(statement, Store) and statement.size == 0):
+            self.statements.append(statement)
+
+    def _own(self, array: Lazy) -> Lazy:
+        self.owned.add(array.load.buffer)
+        return array
+
+    def _define(self, var: Var, array: Lazy) -> None:
+        uses = self._uses_left[var]
+        if not uses:
+            return
+        if array.size == 0 and not var.tape:
+            array = filled(array.shape, 0, array.dtype)
+        elif not (array.is_view or isinstance(array.expression, Constant | Position)):
+            if _repeated_axes(array):
+                array = self._store_without_repeats(array)
+            elif _is_worth_storing(array, uses):
+                array = self.copy(array, row_major=var in self.results)
+        self._remember(var, array)
+
+    def _store_without_repeats(self, array: Lazy) -> Lazy:
+        repeated = _repeated_axes(array)
+        ranges = [range(1 if axis in repeated else n) for axis, n in enumerate(array.shape)]
+        return views.broadcast(self.copy(views.window(array, ranges)), array.shape)
+
+    def _remember(self, atom: Atom, array: Lazy) -> Lazy:
+        if isinstance(atom, Var):
+            self._values[atom] = array
+            for load in loads(array.expression):
+                self._readers[load.buffer][atom] = None
+        return array
+
+    def _release(self, atom: Atom) -> None:
+        if isinstance(atom, Var):
+            self._uses_left[atom] -= 1
+            if not self._uses_left[atom]:
+                del self._values[atom]
+
+
+def reads(array: Lazy, buffer: Buffer) -> bool:
+    return any(load.buffer is buffer for load in loads(array.expression))
+
+
+def _repeated_axes(array: Lazy) -> list[int]:
+    """The axes along which a formula gives one value over and over."""
+    if array.size == 1:
+        return []
+    columns = list(zip(*(position.strides for position in positions(array.expression))))
+    return [
+        axis for axis, n in enumerate(array.shape) if n > 1 and not (columns and any(columns[axis]))
+    ]
+
+
+def _is_worth_storing(array: Lazy, uses: int) -> bool:
+    """Whether to store a formula, in place of computing it again for each of its readers."""
+    parts = nodes(array.expression)
+    if uses == 1:
+        return len(parts) > MAX_NODES
+    if is_tiny(array.shape) or len(parts) > MAX_NODES // 2:
+        return True
+    accesses = [node for node in parts if isinstance(node, Load)]
+    if any(not Lazy(array.shape, load).is_view for load in accesses):
+        return True
+    streams = {load.buffer for load in accesses if 2 * load.buffer.size > array.size}
+    limit = _RECOMPUTED_COST_CACHED if array.size <= _CACHED_SIZE else _RECOMPUTED_COST_LARGE
+    return len(streams) > 2 or arithmetic_cost(parts) > limit
+
+
+def _constant_array(data: np.ndarray) -> Lazy:
+    """A constant array, as a formula if it is one number or evenly spaced integers."""
+    if data.size == 0:
+        return filled(data.shape, 0, data.dtype)
+    flat = np.ascontiguousarray(data).reshape(-1)
+    bits = flat.view(f"u{flat.itemsize}")
+    if (bits == bits[0]).all():
+        return Lazy(data.shape, Constant(flat[0], data.dtype))
+    if data.dtype == INT and data.ndim == 1 and (np.diff(flat) == flat[1] - flat[0]).all():
+        return Lazy(data.shape, Position(int(flat[0]), (int(flat[1] - flat[0]),)))
+    return whole(Buffer(flat.size, data.dtype, data=flat), data.shape)

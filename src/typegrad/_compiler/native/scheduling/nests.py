@@ -1,0 +1,126 @@
+"""The loop nest of a kernel: which axes merge, their order, and which one runs in vectors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+from typegrad._compiler.native.costs import (
+    TINY_EXTENT,
+    arithmetic_cost,
+    axis_cost,
+    is_scattered,
+    is_tiny,
+    native_lanes,
+)
+from typegrad._compiler.native.expressions import Expression, Load, Position
+from typegrad._compiler.native.runtime import host
+from typegrad._compiler.native.statements import Store
+
+_UNROLLED_COST = 96  # The most code that writing a loop body out several times may make.
+_MAX_VECTORS = 4  # Accumulators per reduction: enough to hide the latency of an addition.
+_CACHED_SIZE = 1 << 14
+_FEW_STREAMS = 32
+
+
+@dataclass
+class Loop:
+    """A loop that moves by the strides of `axis`, over that axis and those merged around it."""
+
+    axis: int
+    extent: int
+    lanes: int = 1
+    unrolled: bool = False
+    masked: bool = False  # Every iteration has a mask, which saves a second body for the tail.
+    per_row: int = 0  # If not 0, it runs over a tile of rows, with this many indices in each.
+
+
+def plan_nest(stores: Sequence[Store], tile: int) -> list[Loop]:
+    """The loops from the outermost to the innermost. `tile` is the rows in a tile, if tiled."""
+    first = stores[0]
+    loops = [
+        Loop(axis, extent, per_row=int(axis == first.rows))
+        for axis, extent in enumerate(first.shape)
+        if extent > 1
+    ]
+    if is_tiny(first.shape):
+        for loop in loops:
+            loop.unrolled = True
+        return _reductions_inside(loops, stores)
+    body = [node for store in stores for node in (store.target, *store.nodes)]
+    loops.sort(key=lambda loop: -sum(store.stride_weight(loop.axis) for store in stores))
+    _merge(loops, body, first.scan, tile)
+
+    def length(loop: Loop) -> int:
+        return min(loop.extent, loop.per_row * tile or loop.extent)
+
+    vector = min(reversed(loops), key=lambda loop: axis_cost(stores, loop.axis, length(loop)))
+    if vector.axis == first.scan:
+        return loops
+    loops = _ordered([loop for loop in loops if loop is not vector], vector, stores, length)
+    cost = arithmetic_cost(body) + len({node for node in body if isinstance(node, Load)})
+    accumulates = any(store.reduces(loops[-1].axis) for store in stores)
+    cost *= _choose_lanes(vector, native_lanes(body), cost, accumulates, tile)
+    for loop in reversed(loops[loops.index(vector) + 1 :]):
+        if loop.per_row or loop.extent > TINY_EXTENT or cost * loop.extent > _UNROLLED_COST:
+            break
+        loop.unrolled, cost = True, cost * loop.extent
+    scattered = any(isinstance(node, Load) and is_scattered(node, vector.axis) for node in body)
+    contiguous = all(s.reduces(vector.axis) or _is_contiguous(s, vector.axis) for s in stores)
+    is_long = cost > _UNROLLED_COST // 2
+    vector.masked = is_long and host().has_avx512 and contiguous and not scattered
+    return loops
+
+
+def _is_contiguous(store: Store, axis: int) -> bool:
+    return store.target.position.strides[axis] == 1
+
+
+def _merge(loops: list[Loop], body: Sequence[Expression], scan: int | None, tile: int) -> None:
+    """Join two loops wherever the outer one just carries on where the inner one ends."""
+    strides = {node.position.strides for node in body if isinstance(node, Load)}
+    strides |= {node.strides for node in body if isinstance(node, Position)}
+    for outer, inner in permutations(loops, 2):
+        fills_vectors = outer.per_row * inner.extent * tile % native_lanes(body) == 0
+        if inner.per_row or scan in (outer.axis, inner.axis) or not fills_vectors:
+            continue
+        if all(s[outer.axis] == s[inner.axis] * inner.extent for s in strides):
+            inner.per_row = outer.per_row * inner.extent
+            inner.extent *= outer.extent
+            loops.remove(outer)
+            _merge(loops, body, scan, tile)
+            return
+
+
+def _reductions_inside(loops: list[Loop], stores: Sequence[Store]) -> list[Loop]:
+    return sorted(loops, key=lambda loop: sum(store.reduces(loop.axis) for store in stores))
+
+
+def _ordered(
+    others: list[Loop], vector: Loop, stores: Sequence[Store], length: Callable[[Loop], int]
+) -> list[Loop]:
+    """Memory order with the vectors innermost, unless a reduction can stay in registers."""
+    reducing = [store for store in stores if not store.is_one_to_one]
+    summed = [loop for loop in others if reducing and all(s.reduces(loop.axis) for s in reducing)]
+    kept = [loop for loop in others if loop not in summed]
+    streams = math.prod(map(length, summed))
+    is_cached = streams <= _FEW_STREAMS or streams * length(vector) <= _CACHED_SIZE
+    is_short = length(vector) <= _MAX_VECTORS * host().vector_bytes // 8
+    if not summed or not (is_cached or is_short or stores[0].scan is not None):
+        return [*others, vector]
+    if all(store.reduces(vector.axis) for store in reducing):
+        return [*kept, *summed, vector]
+    return [*kept, vector, *summed]
+
+
+def _choose_lanes(loop: Loop, native: int, cost: int, accumulates: bool, tile: int) -> int:
+    """Set the lanes of the vector loop, and give the number of machine vectors that they take."""
+    vectors = 1
+    while accumulates and vectors < _MAX_VECTORS and 2 * vectors * cost <= _UNROLLED_COST:
+        vectors *= 2
+    loop.lanes = min(native * vectors, 1 << (loop.extent - 1).bit_length())
+    while loop.per_row * tile % loop.lanes:
+        loop.lanes //= 2
+    return math.ceil(loop.lanes / native)

@@ -1,0 +1,185 @@
+"""Each optimisation happens where it should, and keeps the results."""
+
+import numpy as np
+import pytest
+from native_blocks import assert_agrees, scheduled, small_integers, staged
+
+from typegrad._compiler.native import compile_block
+from typegrad._compiler.native.emission.program import emit_program
+from typegrad._compiler.native.lowering import lower
+from typegrad._compiler.native.runtime import Module, host
+from typegrad._compiler.native.scheduling import schedule
+from typegrad._compiler.native.scheduling.memory import plan_memory
+from typegrad._compiler.native.statements import Kernel, Repeat, Tiled, walk
+from typegrad._core.structured import FOREVER, stage_cond, stage_loop
+from typegrad._core.tracing import Tape
+from typegrad._ops import elementwise as ops
+from typegrad._ops import indexing, reductions, shaping, tapes
+from typegrad._ops.products import matmul
+
+
+def workspace(function, *args):
+    return plan_memory(schedule(lower(staged(function, *args)))).size
+
+
+def module_text(function, *args):
+    block, module = staged(function, *args), Module()
+    emit_program(module, schedule(lower(block)), len(block.inputs) + len(block.outputs))
+    return str(module)
+
+
+def test_views_copy_nothing():
+    def function(x):
+        turned = shaping.swap_last(shaping.reshape(x, (20, 30)))
+        return shaping.total(
+            shaping.broadcast_to(shaping.along(turned, 0, range(1, 30, 2)), (9, 15, 20))
+        )
+
+    x = small_integers(0, 600)
+    assert_agrees(function, x)
+    assert len([k for k in scheduled(function, x, kind=Kernel) if k.stores[0].size > 1]) == 1
+
+
+def test_siblings_and_their_producer_share_one_loop():
+    def function(x):
+        shared = ops.exp(x)
+        return [shared * x, shaping.total(shared), reductions.greatest(shared + x, axes=(0,))]
+
+    x = small_integers(0, 100)
+    assert_agrees(function, x, rtol=1e-13)
+    (kernel,) = [k for k in scheduled(function, x, kind=Kernel) if k.stores[0].size > 1]
+    assert len(kernel.internal) == 1
+
+
+@pytest.mark.skipif(not host().has_avx512, reason="needs masked loads")
+def test_a_stencil_needs_no_temporary():
+    def function(x):
+        left, right = (range(0, 999),), (range(1, 1000),)
+        step = shaping.window(x, right) - shaping.window(x, left)
+        return shaping.embed(step, -step, windows=(left, right), shape=x.shape)
+
+    assert_agrees(function, small_integers(0, 1000))
+    assert workspace(function, small_integers(0, 1000)) == 0
+
+
+def test_a_tall_matrix_is_read_in_one_pass_with_the_same_result_each_time():
+    def gradient(x, w):
+        return matmul(ops.exp(matmul(x, w) * 0.01), x)
+
+    x, w = np.random.default_rng(0).random((20_001, 20)), np.linspace(0, 1, 20)
+    (first,) = assert_agrees(gradient, x, w, rtol=1e-12)
+    assert len(scheduled(gradient, x, w, kind=Tiled)) == 1
+    entry = compile_block(staged(gradient, x, w))
+    assert all((entry(x, w)[0] == first).all() for _ in range(20))
+
+
+def test_arrays_between_tiled_statements_shrink_to_a_tile():
+    def softmax(x):
+        weights = ops.exp(x - shaping.reshape(reductions.greatest(x, axes=(1,)), (rows, 1)))
+        return weights / shaping.reshape(shaping.total(weights, [1]), (rows, 1))
+
+    rows = 50_000
+    x = small_integers(0, rows, 10)
+    assert_agrees(softmax, x, rtol=1e-13)
+    assert workspace(softmax, x) < x.nbytes // 16 * host().threads
+
+
+def test_temporaries_are_reused():
+    def function(x):
+        for _ in range(30):
+            x = reductions.cumsum(x * 0.5, axis=0, reverse=False)
+        return x
+
+    x = small_integers(0, 1000)
+    assert_agrees(function, x, rtol=1e-9)
+    assert workspace(function, x) <= 3 * x.nbytes
+
+
+def test_tiny_arrays_in_a_loop_need_no_memory():
+    def function(x, a):
+        return stage_loop(np.int64(5), [x], lambda i, c: (True, [matmul(a, c[0]) - c[0]]))[1]
+
+    args = small_integers(0, 3), small_integers(1, 3, 3)
+    assert_agrees(function, *args)
+    assert workspace(function, *args) == 0
+
+
+def test_element_writes_stay_in_place_through_branches_and_inner_loops():
+    def inner(j, carry):
+        (x,) = carry
+        old = indexing.take(x, j, axis=0)
+        bump = lambda: [indexing.add_at(x, old, j + 1, axis=0)]  # noqa: E731
+        return True, stage_cond(ops.less(old, 2.0), bump, lambda: [x])
+
+    def outer(i, carry):
+        return True, stage_loop(i, [indexing.set_at(carry[0], np.float64(1), i, axis=0)], inner)[1]
+
+    def function(x):
+        return stage_loop(np.int64(6), [x], outer)[1]
+
+    x = small_integers(0, 500)
+    assert_agrees(function, x)
+    body = scheduled(function, x, kind=Repeat)[0].body
+    assert {s.stores[0].size for s in walk(body) if isinstance(s, Kernel)} == {1}
+
+
+def test_a_value_read_before_an_update_in_place_keeps_its_old_contents():
+    def function(x, i):
+        own = reductions.cumsum(x, axis=0, reverse=False)
+        row = indexing.take(own, i, axis=0)
+        return [indexing.set_at(own, row * 2.0, i, axis=0), row + 1.0]
+
+    assert_agrees(function, small_integers(0, 6, 20), np.int64(2))
+
+
+def test_carried_arrays_may_swap_and_shift():
+    def body(i, carry):
+        a, b, c = carry
+        return True, [b, a, shaping.along(c, 0, range(20)[::-1]) + a]
+
+    args = [small_integers(seed, 20) for seed in range(3)]
+    assert_agrees(lambda *carry: stage_loop(np.int64(3), carry, body)[1], *args)
+
+
+def test_a_tape_grows_without_a_bound_and_reads_zero_where_unwritten():
+    def body(i, carry):
+        tape, x = carry
+        return ops.less(i, 3000), [tapes.store(tape, 2 * i, x, fresh=True), x + 1.0]
+
+    def function(x):
+        _, (tape, _) = stage_loop(np.int64(FOREVER), [Tape(x.shape, x.dtype), x], body)
+        return [
+            tapes.tape_length(tape),
+            *(tapes.load(tape, np.int64(i)) for i in (-1, 0, 7, 6000, 9999)),
+        ]
+
+    assert_agrees(function, small_integers(0, 9))
+
+
+def test_equal_kernels_are_compiled_once():
+    def repeated(times):
+        def function(x):
+            for _ in range(times):
+                x = x / shaping.total(ops.exp(x))
+            return x
+
+        return module_text(function, np.ones(50)).count("define internal i32 @kernel")
+
+    assert repeated(40) == repeated(4)
+
+
+def test_code_does_not_grow_with_sizes():
+    def length(n):
+        return module_text(lambda x: shaping.total(ops.exp(x), [0]), np.empty((n, 24))).count("\n")
+
+    assert length(1 << 20) == length(1 << 16)
+
+
+def test_a_long_straight_line_compiles():
+    def function(x):
+        for step in range(3000):
+            x = ops.minimum(x + 1.0, float(step % 7))
+        return x
+
+    assert_agrees(function, np.float64(0))
+    assert_agrees(function, small_integers(0, 20))
