@@ -1,5 +1,10 @@
 """What generated code stands on: the compiler engine, the call from Python, threads and kernels."""
 
+from .algebra.cholesky import cholesky
+from .algebra.elimination import solve
+from .algebra.plans import Batch, Product
+from .algebra.products import matmul
+from .algebra.triangular import solve_triangular
 from .emit import Function, Variable
 from .entry import Entry, link_entry
 from .maths import elementwise, is_vectorised
@@ -12,21 +17,27 @@ from .values import Value, llvm_type
 __all__ = [
     "RAISED",
     "Array",
+    "Batch",
     "Entry",
     "Function",
     "Host",
     "Kernel",
     "Module",
+    "Product",
     "Value",
     "Variable",
     "callback",
+    "cholesky",
     "elementwise",
     "host",
     "is_vectorised",
     "link_entry",
     "llvm_type",
+    "matmul",
     "parallel_for",
     "piece",
     "poll",
     "reserve",
+    "solve",
+    "solve_triangular",
 ]

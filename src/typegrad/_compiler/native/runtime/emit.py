@@ -182,6 +182,11 @@ class Function:
         """Copy `size` bytes between regions that do not overlap."""
         self.external("void", "llvm.memcpy.p0.p0.i64", target, source, size, self.constant("i1", 0))
 
+    def clear(self, target: Value, size: Operand) -> None:
+        """Set `size` bytes to zero."""
+        zero, volatile = self.constant("i8", 0), self.constant("i1", 0)
+        self.external("void", "llvm.memset.p0.i64", target, zero, size, volatile)
+
     def pack(self, values: Sequence[Value]) -> Value:
         """A record on the stack with one machine word for each scalar."""
         record = self.stack("i64", max(len(values), 1))
@@ -218,6 +223,11 @@ class Function:
         if result is not None and not isinstance(result, Value):
             result = self.constant(self.returns, result)
         self.emit(f"ret {'void' if result is None else result}\n{self.label()}:")
+
+    def leave_on(self, status: Value) -> None:
+        """Return a status unless it is zero."""
+        with self.when(status.differs(0), rarely=True):
+            self.leave(status)
 
     @contextmanager
     def when(self, condition: Value, *, rarely: bool = False) -> Iterator[None]:

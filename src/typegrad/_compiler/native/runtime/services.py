@@ -101,7 +101,7 @@ def callback(
 
 def _view(location: int, array: Array) -> NDArray[Any]:
     memory = (ctypes.c_char * byte_size(array)).from_address(location)
-    return np.ndarray(array.shape, array.dtype, memory)
+    return np.ndarray(array.shape, array.dtype, memoryview(memory))
 
 
 @piece

@@ -9,6 +9,7 @@ locks come from Python's portable C interface, and never touch the interpreter.
 import ctypes
 import os
 import sys
+from collections.abc import Callable, Sequence
 
 from .cpython import Layout, api
 from .emit import Function
@@ -16,6 +17,8 @@ from .engine import Library, once_per_process
 from .module import Module, piece, pointer
 from .target import host
 from .values import Operand, Value
+
+Body = Callable[[Function, Sequence[Value], Value, Value], None]
 
 _POOL = Layout(
     unclaimed="i64",  # The first chunk in the low half, and the end in the high half.
@@ -46,6 +49,31 @@ def parallel_for(module: Module) -> str:
         return pointer(_pool().address("parallel_for"))
     f = Function(module, "serial_for", "i32", ["ptr", "ptr", "i64"])
     return f.finish(_run_serially(f))
+
+
+def in_parallel(
+    f: Function,
+    units: Operand,
+    chunks: Operand,
+    shared: Sequence[Value],
+    emit: Body,
+) -> Value:
+    """Emit a loop over `units`, cut into `chunks` for the threads, and give its status.
+
+    `emit(function, shared, unit, worker)` emits the body, which sees the `shared` scalars alone
+    and may leave its function with a status.
+    """
+    is_serial = host().threads == 1 or (not isinstance(chunks, Value) and chunks <= 1)
+    values = [f.integer(units), f.integer(1 if is_serial else chunks), *shared]
+    task = Function(f.module, "task", "i32", ["ptr", "i64", "i64"], inline=is_serial)
+    environment, chunk, worker = task.arguments
+    total, count, *inputs = task.unpack(environment, [value.type for value in values])
+    with task.loop((chunk + 1) * total // count, chunk * total // count) as unit:
+        emit(task, inputs, unit, worker)
+    task.finish(0)
+    if is_serial:
+        return f.call("i32", task.name, f.pack(values), 0, 0)
+    return f.call("i32", parallel_for(f.module), f.pointer(task.name), f.pack(values), chunks)
 
 
 @once_per_process

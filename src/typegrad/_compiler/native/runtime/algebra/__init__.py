@@ -1,0 +1,1 @@
+"""Dense linear algebra as generated code: products, triangular solves and factorisations."""

@@ -1,0 +1,195 @@
+"""What a matrix product is, and how its shape and strides decide the way to compute it."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..target import host
+from .tiles import reads_past_edge, tile_height
+
+Strides = tuple[int, int]
+
+_PANEL_BYTES = 1 << 16  # A panel of `b` is read again for each tile of rows.
+_BLOCK_BYTES = 1 << 19  # A block of `a` is read again for each panel, from the second cache.
+_CHUNK_CYCLES = 12_000  # Less work than this does not repay handing it to another thread.
+_UNITS_PER_THREAD = 2
+_MOST_SPLITS = 16
+
+
+class Batch(NamedTuple):
+    """A batch axis: its length, and how far each operand moves along it, in elements."""
+
+    size: int
+    a: int
+    b: int
+    c: int
+    addend: int = 0
+
+
+class Product(NamedTuple):
+    """`c[m, n] = alpha * a[m, k] @ b[k, n] + addend[m, n]`, with strides in elements."""
+
+    dtype: np.dtype[Any]
+    m: int
+    n: int
+    k: int
+    a: Strides
+    b: Strides
+    c: Strides
+    addend: Strides | None = None
+    batch: tuple[Batch, ...] = ()
+    serial: bool = False
+
+    @property
+    def batch_size(self) -> int:
+        """The number of products in the batch."""
+        return math.prod(axis.size for axis in self.batch)
+
+    def transposed(self) -> Self:
+        """The product of the transposes in the other order, which fills the same memory."""
+        return self._replace(
+            m=self.n,
+            n=self.m,
+            a=self.b[::-1],
+            b=self.a[::-1],
+            c=self.c[::-1],
+            addend=self.addend and self.addend[::-1],
+            batch=tuple(axis._replace(a=axis.b, b=axis.a) for axis in self.batch),
+        )
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether rows of the result can be finished with vector loads and stores."""
+        return self.n == 1 or (self.c[1] == 1 and (self.addend is None or self.addend[1] == 1))
+
+
+class Plan(NamedTuple):
+    """A way to compute a product.
+
+    The work is cut into units of `rows` by `columns` of the result, for each of `splits` ranges
+    of the depth. A unit goes `depth` at a time through panels that are `width` columns wide.
+    """
+
+    product: Product
+    is_transposed: bool
+    uses_dots: bool
+    packs_b: bool
+    height: int
+    width: int
+    depth: int
+    rows: int
+    columns: int
+    splits: int
+    chunks: int
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether results go to scratch memory first, to be added up or put in place later."""
+        return self.splits > 1 or not self.product.has_plain_rows
+
+    @property
+    def grid(self) -> list[int]:
+        """The number of units along the batch axes, the depth, the rows and the columns."""
+        product = self.product
+        blocks = parts(product.m, self.rows), parts(product.n, self.columns)
+        return [*(axis.size for axis in product.batch), self.splits, *blocks]
+
+
+def parts(total: int, size: int) -> int:
+    """How many parts of `size` cover `total`."""
+    return -(-total // size)
+
+
+def chunks_worth(cycles: float) -> int:
+    """Into how many chunks for the threads it pays to cut this much work."""
+    return max(int(cycles / _CHUNK_CYCLES), 1)
+
+
+def plan(given: Product) -> Plan:
+    """The cheapest way among dot and outer products, on the product or its transpose."""
+    ways = [
+        (_cycles(product, uses_dots), is_transposed, uses_dots, product)
+        for is_transposed, product in ((False, given), (True, given.transposed()))
+        for uses_dots in (False, True)
+    ]
+    cycles, is_transposed, uses_dots, product = min(ways, key=lambda way: way[0])
+    height, width = _dot_tile(product) if uses_dots else _panel_tile(product)
+    size = np.dtype(product.dtype).itemsize
+    worth = 1 if product.serial else chunks_worth(cycles * product.batch_size)
+    splits = _splits(product, worth)
+    depth = even_size(parts(product.k, splits), _PANEL_BYTES // (width * size))
+    wanted = min(worth, _UNITS_PER_THREAD * host().threads) if host().threads > 1 else 1
+    rows, columns = _unit(
+        product,
+        height,
+        width,
+        _BLOCK_BYTES // (depth * size),
+        parts(wanted, product.batch_size * splits),
+    )
+    packs_b = not uses_dots and _packs_b(product, rows, height, width)
+    result = Plan(
+        product, is_transposed, uses_dots, packs_b, height, width, depth, rows, columns, splits, 1
+    )
+    return result._replace(chunks=min(worth, math.prod(result.grid)))
+
+
+def _cycles(product: Product, uses_dots: bool) -> float:
+    """A rough time for one product of the batch."""
+    m, n, k, lanes = product.m, product.n, product.k, host().lanes(product.dtype)
+    placing = 0 if product.has_plain_rows else m * n
+    if uses_dots:
+        if product.a[1] != 1 or product.b[0] != 1:
+            return math.inf
+        return placing + m * n * (parts(k, lanes) * (0.6 + 0.5 / min(n, 4)) + 4)
+    vectors = parts(n, lanes)
+    packing = 0 if n == 1 or product.b[1] == 1 else 3 if product.b[0] == 1 else 2 * lanes
+    return placing + k * (vectors * packing + max(m * (vectors + 0.25) / 2, 4)) + 2 * m * vectors
+
+
+def _dot_tile(product: Product) -> tuple[int, int]:
+    width = even_size(product.n, 3)
+    return min(product.m, 4), width
+
+
+def _panel_tile(product: Product) -> tuple[int, int]:
+    lanes = host().lanes(product.dtype)
+    widest = 8 // product.m if product.m <= 2 else 4 if host().registers >= 32 else 3
+    vectors = even_size(parts(product.n, lanes), min(widest, host().registers // 3))
+    return even_size(product.m, tile_height(vectors)), vectors * lanes
+
+
+def _splits(product: Product, worth: int) -> int:
+    """Share out the depth when it dwarfs the result. Rounding then depends on the shape alone."""
+    by_shape = product.k // (16 * max(product.m, product.n))
+    splits = min(by_shape, worth // product.batch_size, _MOST_SPLITS // product.batch_size)
+    return 1 << max(splits, 1).bit_length() - 1
+
+
+def _unit(product: Product, height: int, width: int, most_rows: int, wanted: int) -> Strides:
+    """The rows and columns of a unit, so that there are about `wanted` or more."""
+    m, n = product.m, product.n
+    down, across = parts(m, max(most_rows, height)), 1
+    while down * across < wanted or (wanted > 1 and down * across % 2 and down * across < 16):
+        can_go_down, can_go_across = down < parts(m, height), across < parts(n, width)
+        # Each cut across the rows packs `b` once more, so the columns are cut sooner.
+        if can_go_across and (not can_go_down or 4 * n / across >= m / down):
+            across += 1
+        elif can_go_down:
+            down += 1
+        else:
+            break
+    return parts(parts(m, height), down) * height, parts(parts(n, width), across) * width
+
+
+def _packs_b(product: Product, rows: int, height: int, width: int) -> bool:
+    """Whether to copy each panel of `b` before use, from need or because it is read often."""
+    is_ragged = product.n % host().lanes(product.dtype) != 0
+    if (product.b[1] != 1 and product.n > 1) or (is_ragged and reads_past_edge()):
+        return True
+    return abs(product.b[0]) > 2 * width and rows > 4 * height
+
+
+def even_size(total: int, most: int) -> int:
+    """The size of the fewest equal parts of `total` that do not exceed `most`."""
+    return parts(total, parts(total, most))

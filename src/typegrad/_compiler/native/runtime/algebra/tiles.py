@@ -1,0 +1,136 @@
+"""The inner loops of matrix products, which keep a tile of the result in registers.
+
+Sizes and strides are run-time values, so that the products of a module share these loops.
+"""
+
+from typing import NamedTuple
+
+from ..emit import Function, Variable
+from ..module import Module, piece
+from ..target import host
+from ..values import Operand, Value, vector
+from .matrix import Matrix, lanes_for, minimum
+
+_MOST_ROWS = 8  # Each takes an address register, and eight sums hide the latency of one.
+
+
+class Update(NamedTuple):
+    """`c = alpha * a @ b + addend`. An addend that starts at null counts as zero."""
+
+    rows: Operand
+    columns: Operand
+    depth: Operand
+    a: Matrix
+    b: Matrix
+    c: Matrix
+    addend: Matrix
+    alpha: Value
+
+    def call(self, name: str) -> None:
+        """Emit a call of a function from this module."""
+        matrices = self.a, self.b, self.c, self.addend
+        layouts = [part for m in matrices for part in (m.start, m.row, m.column)]
+        sizes = self.rows, self.columns, self.depth
+        self.alpha.function.call("void", name, *sizes, *layouts, self.alpha)
+
+
+def _start(module: Module, stem: str, element: str) -> tuple[Function, Update]:
+    """The function that `Update.call` calls. Rows of `c` and the addend are contiguous."""
+    f = Function(module, stem, "void", [*["i64"] * 3, *["ptr", "i64", "i64"] * 4, element])
+    rows, columns, depth, *layouts, alpha = f.arguments
+    a, b, c, addend = (Matrix(layouts[i], element, *layouts[i + 1 : i + 3]) for i in (0, 3, 6, 9))
+    c, addend = c._replace(column=1), addend._replace(column=1)
+    return f, Update(rows, columns, depth, a, b, c, addend, alpha)
+
+
+def tile_height(vectors: int) -> int:
+    """The most rows whose sums fit in registers, beside a row of `b` and an entry of `a`."""
+    return min((host().registers - vectors - 1) // vectors, _MOST_ROWS)
+
+
+def reads_past_edge() -> bool:
+    """Whether `panel` needs the rows of `b` padded to whole vectors, as masks are slow."""
+    return not host().has_avx512
+
+
+@piece
+def panel(module: Module, element: str, height: int, vectors: int) -> str:
+    """An update by outer products, for `b` with contiguous rows that end in the last vector."""
+    f, update = _start(module, "panel", element)
+    lanes, b = lanes_for(element), update.b._replace(column=1)
+    type = vector(element, lanes)
+    last = f.first_lanes(update.columns - (vectors - 1) * lanes, lanes)
+    masks = [*[None] * (vectors - 1), last]
+    b_masks = [None] * vectors if reads_past_edge() else masks
+    tile = Matrix(f.stack(type, height * vectors), element, vectors * lanes)
+    with f.loop(update.rows, step=height) as top:
+        a_rows = _rows_from(f, update.a, top, height, update.rows)
+        sums = _zeros(f, type, height, vectors)
+        with f.loop(update.depth) as p:
+            b_row = [b.load(p, v * lanes, lanes, b_masks[v]) for v in range(vectors)]
+            for a_row, row_sums in zip(a_rows, sums):
+                _accumulate(row_sums, a_row.load(0, p).splat(lanes), b_row)
+        # Going through memory lets a short loop write however many rows there are.
+        for i, row_sums in enumerate(sums):
+            for v, total in enumerate(row_sums):
+                tile.store(total.value, i, v * lanes)
+        with f.loop(minimum(f, update.rows - top, height)) as row:
+            totals = [tile.load(row, v * lanes, lanes) for v in range(vectors)]
+            _write(f, update, top + row, totals, masks)
+    return f.finish()
+
+
+@piece
+def dots(module: Module, element: str, height: int, width: int) -> str:
+    """An update of `width` columns by dot products, for `a` and `b` contiguous along the depth."""
+    f, update = _start(module, "dots", element)
+    lanes, depth = lanes_for(element), f.integer(update.depth)
+    a, b = update.a._replace(column=1), update.b.transposed()._replace(column=1)
+    whole = depth & -lanes
+    tile = Matrix(f.stack(element, height * width), element, width)
+
+    def add_products(p: Value, mask: Value | None) -> None:
+        b_columns = [b.load(j, p, lanes, mask) for j in range(width)]
+        for a_row, row_sums in zip(a_rows, sums):
+            _accumulate(row_sums, a_row.load(0, p, lanes, mask), b_columns)
+
+    with f.loop(update.rows, step=height) as top:
+        a_rows = _rows_from(f, a, top, height, update.rows)
+        sums = _zeros(f, vector(element, lanes), height, width)
+        with f.loop(whole, step=lanes) as p:
+            add_products(p, None)
+        with f.when(whole < depth):
+            add_products(whole, f.first_lanes(depth - whole, lanes))
+        for i, row_sums in enumerate(sums):
+            for j, total in enumerate(row_sums):
+                tile.store(f.total(total.value), i, j)
+        with f.loop(minimum(f, update.rows - top, height)) as row:
+            _write(f, update, top + row, [tile.load(row, j) for j in range(width)], [None] * width)
+    return f.finish()
+
+
+def _rows_from(f: Function, a: Matrix, top: Value, height: int, rows: Operand) -> list[Matrix]:
+    """The rows of a tile. Below the matrix, its last row stands in."""
+    return [a.corner(minimum(f, top + i, rows - 1)) for i in range(height)]
+
+
+def _zeros(f: Function, type: str, height: int, width: int) -> list[list[Variable]]:
+    return [[f.variable(f.constant(type, 0)) for _ in range(width)] for _ in range(height)]
+
+
+def _accumulate(sums: list[Variable], factor: Value, terms: list[Value]) -> None:
+    for total, term in zip(sums, terms):
+        total.value = factor.function.intrinsic("fmuladd", factor, term, total.value)
+
+
+def _write(
+    f: Function, update: Update, i: Value, totals: list[Value], masks: list[Value | None]
+) -> None:
+    """Finish row `i` of the result."""
+    lanes = totals[0].lanes
+    results = [f.variable(total * update.alpha.splat(lanes)) for total in totals]
+    with f.when(update.addend.start.differs(0)):
+        for v, result in enumerate(results):
+            result.value += update.addend.load(i, v * lanes, lanes, masks[v])
+    for v, result in enumerate(results):
+        update.c.store(result.value, i, v * lanes, masks[v])
