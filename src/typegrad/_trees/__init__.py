@@ -1,0 +1,1 @@
+"""Nested structures of values, and the annotations that say what their parts are."""

@@ -1,0 +1,99 @@
+"""Open and rebuild one level of a tuple, list, dict, NamedTuple, dataclass or `Blocks`."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import types
+import typing
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, NamedTuple
+
+from typegrad._trees.blocks import Blocks
+from typegrad._trees.hints import UNKNOWN, Hint, field_hints, is_record
+
+CONSTANT: Final[Mapping[str, str]] = types.MappingProxyType({"typegrad": "constant"})
+
+
+class Shell(NamedTuple):
+    """A container without its children. A record's `keys` are its fields' names."""
+
+    cls: type
+    keys: Sequence[Any]
+    is_record: bool = False
+    is_blocks: bool = False
+    extras: Any = None  # A dataclass's other attributes, or a defaultdict's factory.
+
+    def build(self, children: Sequence[Any]) -> Any:
+        cls = self.cls
+        if self.is_blocks:
+            return Blocks(cls, dict(zip(self.keys, children)))
+        if issubclass(cls, tuple | list):
+            return tuple.__new__(cls, children) if self.is_record else cls(children)
+        if not self.is_record:
+            items = zip(self.keys, children)
+            return defaultdict(self.extras, items) if cls is defaultdict else cls(items)
+        # Neither __init__ nor __post_init__ may run: they would check or change derivatives.
+        record: Any = object.__new__(cls)
+        for name, child in zip(self.keys, children):
+            object.__setattr__(record, name, child)
+        if self.extras:
+            vars(record).update(self.extras)
+        return record
+
+    def as_blocks(self) -> Shell:
+        return self._replace(is_blocks=True) if self.is_record else self
+
+    def path(self, where: str, key: Any) -> str:
+        return f"{where}.{key}" if self.is_record else f"{where}[{key!r}]"
+
+    def hints(self, hint: Hint) -> Sequence[Hint]:
+        """What the annotations say of each child, given the hint for the whole."""
+        if self.is_blocks:
+            return [UNKNOWN] * len(self.keys)
+        if self.is_record or typing.is_typeddict(hint.origin):
+            cls = self.cls if self.is_record else hint.origin
+            declared = field_hints(cls)
+            hints = [declared.get(key, UNKNOWN) for key in self.keys]
+            if parameters := getattr(cls, "__parameters__", None):
+                variables = dict(zip(parameters, hint.args if hint.origin is cls else ()))
+                return [field.bound(variables) for field in hints]
+            return hints
+        args = [arg for arg in hint.args if arg.origin is not Ellipsis]
+        if hint.origin is tuple and len(args) == len(hint.args):
+            return args if len(args) == len(self.keys) else [UNKNOWN] * len(self.keys)
+        return [args[-1] if args else UNKNOWN] * len(self.keys)
+
+
+@functools.lru_cache(maxsize=1024)
+def dataclass_fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for field in dataclasses.fields(cls)}
+
+
+@functools.lru_cache(maxsize=1024)
+def constant_fields(cls: type) -> frozenset[str]:
+    fields = dataclass_fields(cls) if dataclasses.is_dataclass(cls) else {}
+    return frozenset(name for name, f in fields.items() if f.metadata.get("typegrad") == "constant")
+
+
+def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
+    cls = type(value)
+    if cls is tuple or cls is list:
+        return Shell(cls, range(len(value))), value
+    if isinstance(value, dict):
+        return Shell(cls, [*value], extras=getattr(value, "default_factory", None)), [*value.values()]
+    if cls is Blocks:
+        return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
+    if not is_record(cls):
+        return None
+    if isinstance(value, tuple):
+        return Shell(cls, cls._fields, True), value
+    fields = dataclass_fields(cls)
+    extras = {
+        name: x
+        for name, x in getattr(value, "__dict__", {}).items()
+        if name not in fields and not isinstance(getattr(cls, name, None), functools.cached_property)
+    }
+    names = [name for name in fields if hasattr(value, name)]
+    return Shell(cls, names, True, False, extras), [getattr(value, name) for name in names]

@@ -1,0 +1,106 @@
+"""Reduce annotations, in all the ways they are written, to what the run time needs of them."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import functools
+import sys
+import types
+import typing
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from typegrad._values import kinds
+
+TYPED: tuple[Any, ...] = (kinds.Scalar, kinds.CV, kinds.RV, kinds.Matrix, kinds.Tensor, kinds.Index)
+
+
+class Hint(NamedTuple):
+    """An annotation's outer class, None if it says nothing, and the hints of its arguments."""
+
+    origin: Any = None
+    args: tuple[Hint, ...] = ()
+    loose: bool = False  # It is a union, so a constant of another class is left as it is.
+
+    def bound(self, variables: Mapping[Any, Hint]) -> Hint:
+        """This hint with a generic record's type variables filled in."""
+        if isinstance(self.origin, typing.TypeVar):
+            return variables.get(self.origin, UNKNOWN)
+        return self._replace(args=tuple(arg.bound(variables) for arg in self.args))
+
+
+UNKNOWN = Hint()
+
+
+class _Names(dict[str, Any]):
+    """The last resort for names that were local, or imported only for type checkers."""
+
+    def __missing__(self, name: str) -> Any:
+        package = sys.modules["typegrad"]
+        known = {"tg": package, "typegrad": package, "np": np, "NDArray": np.ndarray}
+        return known.get(name) or getattr(kinds, name, Any)
+
+
+def hint_of(annotation: Any, namespace: Mapping[str, Any], depth: int = 0) -> Hint:
+    if depth > 12:  # A recursive alias.
+        return UNKNOWN
+
+    def inner(part: Any) -> Hint:
+        return hint_of(part, namespace, depth + 1)
+
+    if isinstance(annotation, str | typing.ForwardRef):
+        text = getattr(annotation, "__forward_arg__", annotation)
+        try:
+            return inner(eval(text, {}, ChainMap(dict(), namespace, vars(builtins), _Names())))  # type: ignore[arg-type]
+        except Exception:  # As in `typing.get_type_hints`, this runs the user's own expression.
+            return UNKNOWN
+    origin, args = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if origin in (typing.Union, types.UnionType):
+        return _either([inner(arg) for arg in args if arg is not type(None)])
+    if origin in (typing.Annotated, typing.Final, typing.Required, typing.NotRequired) and args:
+        return inner(args[0])
+    if origin is typing.Literal:
+        return Hint(type(args[0]))
+    # An alias made by `type`, a NewType, or jaxtyping's Float[Matrix, "r c"].
+    for attribute in ("__value__", "__supertype__", "array_type"):
+        if hasattr(origin, attribute):
+            return inner(getattr(origin, attribute))
+    if isinstance(origin, typing.TypeVar):
+        bound = inner(origin.__bound__) if origin.__bound__ else UNKNOWN
+        return bound if bound.origin in TYPED else Hint(origin)
+    if origin is Ellipsis or origin in TYPED:
+        return Hint(origin)
+    if not isinstance(origin, type) or origin in (Any, object, kinds.Differentiable):
+        return UNKNOWN
+    return Hint(origin, tuple(map(inner, args)))
+
+
+def _either(members: list[Hint]) -> Hint:
+    if len(members) == 1:
+        return members[0]
+    typed = {member.origin for member in members if member.origin in TYPED}
+    others = {member.origin for member in members} - typed
+    if len(typed) == 1 and others <= {float, int, np.ndarray, np.floating}:
+        return Hint(typed.pop(), loose=True)
+    if not typed and others <= {float, int, bool, str}:
+        return Hint(float) if float in others else members[0]
+    return UNKNOWN
+
+
+@functools.lru_cache(maxsize=1024)
+def field_hints(record: type) -> dict[str, Hint]:
+    """The hints of a dataclass, NamedTuple or TypedDict, each read in its own module."""
+    hints: dict[str, Hint] = {}
+    for base in reversed(record.__mro__):
+        namespace = getattr(sys.modules.get(base.__module__), "__dict__", {})
+        for name, annotation in getattr(base, "__annotations__", {}).items():
+            hints[name] = hint_of(annotation, namespace)
+    return hints
+
+
+def is_record(cls: Any) -> bool:
+    return dataclasses.is_dataclass(cls) or (issubclass(cls, tuple) and hasattr(cls, "_fields"))

@@ -1,0 +1,171 @@
+"""Decide from annotations which parts of an argument are values, and convert those."""
+
+from __future__ import annotations
+
+import collections.abc
+import dataclasses
+import enum
+from typing import Any
+
+import numpy as np
+
+from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container
+from typegrad._trees.hints import TYPED, Hint
+from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, typed_parts
+from typegrad._values import kinds
+from typegrad._values.base import Kind, Value, describe
+from typegrad._values.convert import is_number, real_data
+from typegrad._values.operands import by_rank
+from typegrad._values.standins import StagedArray
+from typegrad.errors import KindError, TypegradError
+
+_PASSING = (int, str, bytes, type(None), enum.Enum, kinds.Index, kinds.Mask, collections.abc.Callable)
+_UNTYPED = (float, complex, np.ndarray, np.floating)
+
+
+def is_array(x: object) -> bool:
+    return isinstance(x, StagedArray) or (hasattr(x, "__array__") and not isinstance(x, Value))
+
+
+def _is_truth(x: object) -> bool:
+    return issubclass(getattr(x, "python_type", type(x)), bool | np.bool_)
+
+
+def as_kind(value: Any, kind: Kind, where: str) -> Any:
+    """A number or an array as the given kind, or as the kind that its axes suggest."""
+    if isinstance(value, Value):
+        if kind is None or type(value) is kind:
+            return value
+    elif kind is None:
+        return by_rank(real_data(value, None, where))
+    elif is_number(value) or is_array(value) or isinstance(value, list | tuple):
+        try:
+            return kind(value)
+        except TypegradError as error:
+            raise type(error)(f"{where}: {error}") from None
+    raise KindError(f"{where} must be of kind {kind._short}, but is {describe(value)}")
+
+
+def conform(value: Any, hint: Hint, where: str, *, is_field: bool = False) -> Any:
+    """Convert the numbers and arrays that stand where a constant's annotation wants a kind."""
+    origin = hint.origin
+    if type(value) is origin and origin in TYPED:
+        return value
+    if origin is None or hint.loose or value is None or (is_field and isinstance(value, Value)):
+        return value
+    if origin in TYPED:
+        return as_kind(value, origin, where)
+    if (opened := open_container(value)) is None:
+        return value
+    shell, children = opened
+    hints = shell.hints(hint)
+    if not shell.is_record and not any(h.origin in TYPED or _may_hold(h) for h in set(hints)):
+        return value
+    converted = [
+        conform(child, h, shell.path(where, key), is_field=True)
+        for key, child, h in zip(shell.keys, children, hints)
+    ]
+    return value if all(a is b for a, b in zip(converted, children)) else shell.build(converted)
+
+
+def _may_hold(hint: Hint) -> bool:
+    return isinstance(hint.origin, type) and not issubclass(hint.origin, (float, int, str))
+
+
+class Reader:
+    """Collects the differentiable values of nested arguments or results in `found`.
+
+    With `strict`, a part that only looks as if it were differentiated is refused.
+    """
+
+    def __init__(self, *, strict: bool) -> None:
+        self.strict = strict
+        self.found: list[Any] = []
+
+    def leaf(self, value: Any, kind: Kind, where: str) -> Tree:
+        self.found.append(value if isinstance(value, Value) else as_kind(value, kind, where))
+        return Leaf(type(self.found[-1]))
+
+    def read(self, value: Any, hint: Hint, where: str) -> Tree:
+        origin = hint.origin if isinstance(hint.origin, type) else None
+        if origin in TYPED and origin is not kinds.Index and value is not None:
+            return self.leaf(value, origin, where)
+        if origin is not None and issubclass(origin, _UNTYPED) and value is not None:
+            kind = "Scalar" if origin is not np.ndarray else "CV, RV or Matrix"
+            return self._refuse(value, f"{where} is annotated {origin.__name__}", kind)
+        if isinstance(value, kinds.Differentiable):
+            return Fixed(value) if origin is int else self.leaf(value, None, where)
+        if (opened := open_container(value)) is not None:
+            is_function = origin is collections.abc.Callable
+            return Fixed(value) if is_function else self._branch(*opened, hint, where)
+        if (origin is not None and issubclass(origin, _PASSING)) or _is_truth(value):  # type: ignore[arg-type]
+            return Fixed(value)
+        if (is_number(value) and not isinstance(value, enum.Enum)) or is_array(value):
+            return self.leaf(value, None, where)
+        if isinstance(value, _PASSING):  # type: ignore[arg-type]
+            return Fixed(value)
+        return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
+
+    def _branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
+        constants = constant_fields(shell.cls) if shell.is_record else ()
+        if self.strict and shell.is_record and dataclasses.is_dataclass(shell.cls):
+            _refuse_derived_state(shell, where)
+        trees = [
+            Fixed(child) if key in constants else self.read(child, h, shell.path(where, key))
+            for key, child, h in zip(shell.keys, children, shell.hints(hint))
+        ]
+        return Branch(shell, trees)
+
+    def _refuse(self, value: Any, what: str, instead: str) -> Tree:
+        if not self.strict:
+            return Fixed(value)
+        raise KindError(
+            f"{what}, which cannot be differentiated; make it {instead}, or mark the field as "
+            "a constant with field(metadata=tg.CONSTANT)"
+        )
+
+
+def _refuse_derived_state(shell: Shell, where: str) -> None:
+    """State that a dataclass computes for itself would not follow the fields that are varied."""
+    fields = dataclass_fields(shell.cls)
+    derived = [name for name, field in fields.items() if not field.init]
+    derived += [
+        name
+        for name, value in (shell.extras or {}).items()
+        if not isinstance(typed_parts(value, [], kinds.Differentiable), Fixed)
+    ]
+    for name in derived:
+        if name not in constant_fields(shell.cls):
+            raise KindError(
+                f"{where}.{name} is set outside __init__ (init=False), so no derivative would flow "
+                "through it; make it a property, or mark it with field(metadata=tg.CONSTANT)"
+            )
+
+
+def check_annotation(hint: Hint, where: str) -> None:
+    """Refuse to differentiate a parameter whose annotation rules that out."""
+    origin = hint.origin
+    if isinstance(origin, type) and not dataclasses.is_dataclass(origin):
+        if issubclass(origin, _UNTYPED + _PASSING):  # type: ignore[arg-type]
+            raise _not_differentiable(f"{where} is annotated {origin.__name__}")
+
+
+def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
+    """Read an argument that is to be differentiated."""
+    origin = hint.origin
+    if origin in TYPED and value is not None:
+        return reader.leaf(as_kind(value, origin, where), None, where)
+    opened = open_container(value)
+    if opened is None and not isinstance(value, kinds.Differentiable):
+        if _is_truth(value) or not (is_number(value) or is_array(value)):
+            raise _not_differentiable(f"{where} is {describe(value)}")
+    if dataclasses.is_dataclass(origin) and not (opened and issubclass(opened[0].cls, origin)):  # type: ignore[arg-type]
+        raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")  # type: ignore[union-attr]
+    return reader.read(value, hint, where)
+
+
+def _not_differentiable(what: str) -> KindError:
+    return KindError(
+        f"{what}, which cannot be differentiated; make it a Scalar, CV, RV, Matrix or a dataclass "
+        "of those, or make it a constant by giving it a default or naming the others in wrt="
+    )

@@ -1,0 +1,92 @@
+"""The structure of a nested value, apart from the typed values in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from typegrad._trees.containers import Shell, open_container
+from typegrad._values.base import Kind, Value, describe
+from typegrad.errors import KindError
+
+
+class Leaf(NamedTuple):
+    kind: Kind
+
+
+class Fixed(NamedTuple):
+    """Something that passes through unchanged."""
+
+    value: Any
+
+
+class Branch(NamedTuple):
+    shell: Shell
+    children: Sequence[Tree]
+
+
+Tree: TypeAlias = Leaf | Fixed | Branch
+
+
+def build(tree: Tree, values: Iterable[Any]) -> Any:
+    """Put `values` in place of the leaves. A record whose leaves change kind becomes `Blocks`."""
+    return _build(tree, iter(values))[0]
+
+
+def _build(tree: Tree, values: Iterator[Any]) -> tuple[Any, bool]:
+    if isinstance(tree, Leaf):
+        value = next(values)
+        return value, type(value) is not tree.kind
+    if isinstance(tree, Fixed):
+        return tree.value, False
+    built = [_build(child, values) for child in tree.children]
+    changed = any([is_changed for _, is_changed in built])
+    shell = tree.shell.as_blocks() if changed else tree.shell
+    return shell.build([child for child, _ in built]), changed
+
+
+def leaves(tree: Tree, where: str = "") -> Iterator[tuple[str, Leaf]]:
+    """Each leaf with its path."""
+    if isinstance(tree, Leaf):
+        yield where, tree
+    elif isinstance(tree, Branch):
+        for key, child in zip(tree.shell.keys, tree.children):
+            yield from leaves(child, tree.shell.path(where, key))
+
+
+def alongside(tree: Tree, other: Any, where: str) -> Iterator[tuple[str, Any]]:
+    """What `other` holds at each leaf of `tree`, with its path. Keys may come in any order."""
+    if isinstance(tree, Leaf):
+        yield where, other
+    elif isinstance(tree, Branch):
+        shell, opened = tree.shell, open_container(other)
+        parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
+        if opened is None or parts.keys() != set(shell.keys):
+            size = f" of {len(parts)}" if opened else ""
+            raise _StructureError(
+                f"{where} must be a {shell.cls.__name__} with the entries {list(shell.keys)}, "
+                f"but is {describe(other)}{size}"
+            )
+        for key, child in zip(shell.keys, tree.children):
+            yield from alongside(child, parts[key], shell.path(where, key))
+
+
+class _StructureError(KindError, ValueError):
+    """Two trees differ, in a container's class or in its keys."""
+
+
+def typed_parts(value: Any, found: list[Any], classes: Any = Value) -> Tree:
+    """Collect the typed values in any object as they are, converting and refusing nothing."""
+    if isinstance(value, classes):
+        found.append(value)
+        return Leaf(type(value))
+    if (opened := open_container(value)) is None:
+        return Fixed(value)
+    before = len(found)
+    children = [typed_parts(child, found, classes) for child in opened[1]]
+    return Branch(opened[0], children) if len(found) > before else Fixed(value)
+
+
+def map_typed(function: Callable[[Any], Any], value: Any, classes: Any = Value) -> Any:
+    found: list[Any] = []
+    return build(typed_parts(value, found, classes), map(function, found))

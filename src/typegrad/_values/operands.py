@@ -1,0 +1,154 @@
+"""Which kinds combine entry by entry, and what kind a result has. All functions share this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw
+from typegrad._ops.shaping import reshape
+from typegrad._values import kinds
+from typegrad._values.base import Kind, Value, describe, wrap
+from typegrad._values.convert import integer, is_number
+from typegrad._values.standins import Number, StagedArray, python_number
+from typegrad.errors import KindError, ShapeError
+
+
+def kind_of_rank(rank: int, vector: Kind = None) -> Kind:
+    """The kind with that many axes; with one it is `vector`, by default a column."""
+    if rank == 1:
+        return vector or kinds.CV
+    return kinds.Scalar if rank == 0 else kinds.Matrix if rank == 2 else kinds.Tensor
+
+
+def by_rank(raw: Raw, vector: Kind = None) -> Any:
+    return wrap(kind_of_rank(len(raw.shape), vector), raw)
+
+
+def vector_along(x: Any, axis: int) -> Kind:
+    """The kind of vector that runs along one axis of `x`."""
+    if x.ndim == 1:
+        return type(x)
+    return kinds.RV if axis == x.ndim - 1 else kinds.CV
+
+
+def after_reducing(x: Any, axes: Sequence[int], raw: Raw) -> Any:
+    """Type what is left of `x` without `axes`."""
+    return by_rank(raw, kinds.CV if x.ndim - 1 in axes else vector_along(x, x.ndim - 1))
+
+
+def axis_of(x: Any, axis: Any, what: str) -> int:
+    position = integer(axis, f"the axis of {what}")
+    if not -x.ndim <= position < x.ndim:
+        raise ShapeError(f"{what} got axis={position}, which {describe(x)} does not have")
+    return int(position % x.ndim)
+
+
+def axes_of(x: Any, axis: Any, what: str) -> tuple[int, ...]:
+    """A user's `axis=`, which is None, one or several, as ascending positions."""
+    if axis is None:
+        return tuple(range(x.ndim))
+    axes = [axis_of(x, one, what) for one in (axis if isinstance(axis, Sequence) else [axis])]
+    if len(set(axes)) < len(axes):
+        raise ShapeError(f"{what} got axis={axis}, which names an axis twice")
+    return tuple(sorted(axes))
+
+
+def refusal(x: object, what: str) -> KindError:
+    """The error for something that is no operand."""
+    if isinstance(x, kinds.Mask):
+        fix = "use tg.where(mask, a, b)"
+    elif isinstance(x, kinds.Index):
+        fix = "convert it with CV(index)"
+    elif isinstance(x, complex | np.complexfloating):
+        return KindError(f"{what} takes real numbers, not complex ones")
+    elif isinstance(x, str | bytes):
+        return KindError(f"{what} takes numbers, not text")
+    elif isinstance(x, list | tuple | StagedArray) or hasattr(x, "__array__"):
+        names = {0: "Scalar(...)", 1: "CV(...) or RV(...)", 2: "M(...)"}
+        fix = f"wrap it in {names.get(getattr(x, 'ndim', 1), 'Tensor(...)')}"
+    else:
+        fix = "pass a Scalar, a vector or a Matrix"
+    return KindError(f"{what} does not take {describe(x)}; {fix}")
+
+
+def raw_of(x: Any, what: str, *allowed: Kind) -> Raw:
+    """The engine value of a Scalar, vector, Matrix or Tensor, or of one of the `allowed` kinds."""
+    if isinstance(x, allowed or kinds.Differentiable):
+        return x._raw  # type: ignore[union-attr]
+    if isinstance(x, kinds.Differentiable):
+        wanted = " or ".join(kind._short for kind in allowed)
+        raise KindError(f"{what} takes a {wanted}, but got {describe(x)}")
+    raise refusal(x, what)
+
+
+def promoted(raws: Sequence[Raw]) -> list[Raw]:
+    """Floating-point values in one precision: float32 only if all are."""
+    dtype = FLOAT32 if all(raw.dtype == FLOAT32 for raw in raws) else FLOAT64
+    return [as_dtype(raw, dtype) for raw in raws]
+
+
+def number_raw(x: Any, dtype: DType) -> Raw:
+    return as_dtype(x._raw if isinstance(x, Number) else float(x), dtype)
+
+
+def _kind(x: Any) -> Kind:
+    return x._kind if isinstance(x, kinds.Mask) else type(x)
+
+
+def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
+    """The kind that typed values or masks combine to, and raw values that broadcast so."""
+    widest = max(values, key=lambda x: len(x._raw.shape))
+    kind, shape = _kind(widest), widest.shape
+    raws = []
+    for x in values:
+        raw, own = x._raw, _kind(x)
+        if own is kind or own is kinds.Scalar:
+            fits = own is kinds.Scalar or raw.shape == shape
+        elif kind is kinds.Matrix:
+            fits = raw.shape[0] == shape[own is kinds.RV]
+            raw = raw if own is kinds.RV else reshape(raw, (*raw.shape, 1))
+        else:
+            is_outer = kind is not kinds.Tensor
+            fix = "transpose one with .T, or use tg.subtract_outer" if is_outer else "use tg.broadcast_to"
+            raise _Mismatch(f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}")
+        if not fits:
+            raise ShapeError(
+                f"{what} cannot combine {describe(widest)} with {describe(x)}, of shapes {shape} "
+                f"and {x.shape}; sizes must match, and tg.broadcast_to stretches explicitly"
+            )
+        raws.append(raw)
+    return kind, raws
+
+
+class _Mismatch(KindError, ShapeError):
+    """A column with a row is both of the wrong kind and of the wrong shape."""
+
+
+def operands(what: str, *args: Any, mask: Any = None) -> tuple[Kind | None, list[Raw]]:
+    """The result's kind, None if all are plain numbers, and raw values of one precision.
+
+    A `mask` takes part in broadcasting, and its raw value comes first.
+    """
+    typed = [] if mask is None else [mask]
+    for x in args:
+        if isinstance(x, kinds.Differentiable):
+            typed.append(x)
+        elif not is_number(x):
+            raise refusal(x, what)
+    kind, raws = broadcast_kind(what, typed) if typed else (None, [])
+    dtypes = {raw.dtype for raw in raws if raw.dtype.kind == "f"}
+    dtype = FLOAT32 if dtypes == {FLOAT32} else FLOAT64
+    rest = iter(as_dtype(raw, dtype) if raw.dtype.kind == "f" else raw for raw in raws)
+    given = args if mask is None else (mask, *args)
+    return kind, [next(rest) if isinstance(x, Value) else number_raw(x, dtype) for x in given]
+
+
+def elementwise(what: str, function: Callable[..., Raw], *args: Any) -> Any:
+    """Apply a function of raw values entry by entry. Plain numbers give a plain number."""
+    kind, raws = operands(what, *args)
+    result = quietly(function, *raws)
+    return python_number(result) if kind is None else wrap(kind, result)
