@@ -1,5 +1,13 @@
-"""Types of the transforms."""
+"""The types of the transforms: `derive` and its relatives, `vmap`, `plain`, `jit` and the rest."""
 
-from ..hooks import Hooks
+from . import blocks, derive, flat, plain, products, records, vmap
 
-HOOKS = Hooks()
+HOOKS = (
+    blocks.HOOKS
+    | derive.HOOKS
+    | flat.HOOKS
+    | plain.HOOKS
+    | products.HOOKS
+    | records.HOOKS
+    | vmap.HOOKS
+)

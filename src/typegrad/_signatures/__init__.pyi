@@ -1,3 +1,4 @@
+# ruff: noqa: F403, F405
 """The transforms as type checkers see them. The code that runs is in `typegrad._transforms`.
 
 mypy reads `hooked`, whose results the plugin works out. Other checkers take no plugins and read
@@ -62,6 +63,6 @@ class NumPyArray(Protocol):
 MYPY: Final = False
 
 if MYPY:
-    from .hooked import *  # noqa: F403
+    from .hooked import *
 if not MYPY:
-    from .overloads import *  # noqa: F403
+    from .overloads import *

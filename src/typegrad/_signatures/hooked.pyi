@@ -12,7 +12,8 @@ import numpy as np
 from .._values.kinds import ColumnVector, Matrix
 
 _Transform = TypeVar("_Transform")
-_Options = TypeVar("_Options")
+_Picks = TypeVar("_Picks")
+_HasAux = TypeVar("_HasAux")
 
 _Function: TypeAlias = Callable[..., object]
 _Mode: TypeAlias = Literal["auto", "forward", "reverse"]
@@ -60,7 +61,7 @@ class Hessian(_AnyOutput): ...
 class Grad(_ScalarOutput): ...
 class ValueAndGrad(_ScalarOutput): ...
 
-class Jit(_Named):
+class TypegradJit(_Named):
     def __call__(self, f: _Function = ..., *, strict: bool = False) -> Callable[..., Any]: ...
 
 class Checkpoint(_Named):
@@ -102,7 +103,7 @@ class Primitive(_Named):
         jvp: _Function | None = None,
     ) -> Callable[..., Any]: ...
 
-class Configured(Generic[_Transform, _Options]):
+class Configured(Generic[_Transform, _Picks, _HasAux]):
     """A transform that has its options and waits for a function, as in `@derive(wrt="x")`."""
 
     def __call__(self, f: _Function) -> Callable[..., Any]: ...
@@ -114,7 +115,7 @@ grad: Grad
 hessian: Hessian
 hvp: Hvp
 jacobian: Jacobian
-jit: Jit
+jit: TypegradJit
 jvp: Jvp
 plain: Plain
 primitive: Primitive

@@ -7,7 +7,7 @@ since a derivative takes keywords, numbers and arrays that no `ParamSpec` would 
 """
 
 from collections.abc import Callable
-from typing import Any, Concatenate, Literal, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overload
 
 from typing_extensions import TypeVar
 
@@ -26,8 +26,18 @@ _Gives: TypeAlias = Callable[..., _A]
 _Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
 _FromVector: TypeAlias = Callable[[CV[_N]], _A] | Callable[[RV[_N]], _A]
 
-# A function that accepts a plain float does not say what kind of value it differentiates.
-_Vague: TypeAlias = Callable[Concatenate[float, ...], Any]
+class _Unrelated: ...
+
+class _Vague(Protocol):
+    """A function whose first parameter has no annotation, which says nothing of its derivative.
+
+    As `__call__` is overloaded, a checker does not take a lambda's parameters from it.
+    """
+
+    @overload
+    def __call__(self, first: _Unrelated, /, *args: Any, **kwargs: Any) -> Any: ...
+    @overload
+    def __call__(self, first: None, /, *args: Any, **kwargs: Any) -> Any: ...
 
 class _Options(TypedDict, total=False):
     mode: Literal["auto", "forward", "reverse"]
@@ -41,6 +51,8 @@ def derive(f: _Vague, *, wrt: _Wrt = None, **options: Unpack[_Options]) -> _Func
     The result has the structure of the input, with the output in place of each of its values.
     """
 
+@overload
+def derive(f: Callable[[Real], Real], **options: Unpack[_Options]) -> _Gives[Scalar]: ...
 @overload
 def derive(f: Callable[[_A], Real], **options: Unpack[_Options]) -> _Gives[_A]: ...
 @overload
@@ -75,6 +87,8 @@ def grad(
 ) -> _Function:
     """`derive` for a `Scalar` output. With `has_aux`, `f` returns `(Scalar, anything)`."""
 
+@overload
+def grad(f: Callable[[Real], Real], **options: Unpack[_Options]) -> _Gives[Scalar]: ...
 @overload
 def grad(f: Callable[[_A], Real], **options: Unpack[_Options]) -> _Gives[_A]: ...
 @overload

@@ -1,0 +1,122 @@
+"""`ravel`, `block_matrix` and `tree_map`, which work on structures and not on functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mypy.nodes import ARG_STAR, Expression, LambdaExpr
+from mypy.plugin import MethodContext
+from mypy.subtypes import is_subtype
+from mypy.types import AnyType, ProperType, Type, UnionType
+
+from .. import codes, kinds
+from ..hooks import Hooks
+from .blocks import BLOCKS, FIELDS, fields_of
+from .checker import HOOKED, Checker, Problem, answering, any_type
+from .containers import items_of, resolve, with_items
+from .leaves import is_a, is_value
+from .trees import DEEPEST, as_input, numbers_as_scalars, widen
+
+
+def _ravel(checker: Checker, ctx: MethodContext) -> Type:
+    tree = as_input(checker, numbers_as_scalars(checker, ctx.arg_types[0][0]), "tree")
+    vector = checker.instance(kinds.COLUMN, any_type())
+    unravel = checker.function([widen(checker, vector)], tree).with_name("unravel")
+    return checker.tuple_of(vector, unravel)
+
+
+def _block_matrix(checker: Checker, ctx: MethodContext) -> Type:
+    blocks = as_input(checker, ctx.arg_types[0][0], "blocks")
+    return blocks if is_a(blocks, kinds.MATRIX) else ctx.default_return_type
+
+
+def _tree_map(checker: Checker, ctx: MethodContext) -> Type:
+    trees = [numbers_as_scalars(checker, tree) for tree in ctx.arg_types[1] + ctx.arg_types[2]]
+    if ARG_STAR in ctx.arg_kinds[1] + ctx.arg_kinds[2]:
+        raise Problem("Cannot tell how many trees * gives to tree_map; write them out")
+    return _Mapper(checker, ctx.args[0][0], ctx.arg_types[0][0]).over(trees, ())
+
+
+@dataclass
+class _Mapper:
+    """Checks a function against each combination of values that it will meet."""
+
+    checker: Checker
+    expression: Expression
+    function: Type
+    results: dict[tuple[Type, ...], Type] = field(default_factory=dict)
+
+    def over(self, trees: Sequence[Type], enclosing: tuple[Type, ...]) -> Type:
+        """The type of the result for trees, or for parts of them at one path."""
+        first, *others = map(resolve, trees)
+        if first in enclosing or len(enclosing) > DEEPEST:
+            return trees[0]
+        enclosing = (*enclosing, first)
+        if isinstance(first, UnionType):
+            # Each alternative is taken to meet its like in the other trees.
+            items = [self.over([item] * len(trees), enclosing) for item in first.items]
+            return with_items(self.checker, first, items)
+        parts = self._parts(first)
+        if parts is None:
+            return self._apply((first, *others)) if is_value(first) else trees[0]
+        beside = [self._matching(first, parts, other) for other in others]
+        fields = fields_of(self.checker, first) or {}
+        changed = [
+            part
+            if label in fields and fields[label].constant
+            else self.over([part, *(other[label] for other in beside)], enclosing)
+            for label, part in parts.items()
+        ]
+        if not fields:
+            return with_items(self.checker, first, changed)
+        if all(map(is_subtype, changed, parts.values())):
+            return first
+        listed = self.checker.instance(FIELDS, self.checker.tuple_of(*changed))
+        return self.checker.instance(BLOCKS, first, listed)
+
+    def _parts(self, tree: ProperType) -> dict[str, Type] | None:
+        if (fields := fields_of(self.checker, tree)) is not None:
+            return {name: each.type for name, each in fields.items()}
+        items = items_of(tree)
+        return None if items is None else dict(items)
+
+    def _matching(
+        self, first: ProperType, parts: dict[str, Type], other: ProperType
+    ) -> dict[str, Type]:
+        """Another tree's parts, under the labels of the first's."""
+        theirs = self._parts(other)
+        if theirs is not None and theirs.keys() == parts.keys():
+            return theirs
+        # The items of a list and those of a tuple have different labels, yet may well match.
+        loose = theirs is not None and {"[i]", "[key]"} & {*theirs, *parts}
+        if loose or isinstance(other, (AnyType, UnionType)) or (is_a(other, BLOCKS) and not theirs):
+            return dict.fromkeys(parts, any_type())
+        show = self.checker.show
+        message = f"tree_map needs trees of one structure, but has {show(first)} and {show(other)}"
+        raise Problem(message, codes.INPUT)
+
+    def _apply(self, values: tuple[Type, ...]) -> Type:
+        if values not in self.results:
+            result = resolve(self._call(values))
+            # A result that only forgot a dimension's name, or is unknown, keeps its value's type.
+            unchanged = is_subtype(result, values[0])
+            self.results[values] = values[0] if unchanged else result
+        return self.results[values]
+
+    def _call(self, values: tuple[Type, ...]) -> Type:
+        function = self.function
+        if isinstance(self.expression, LambdaExpr):
+            function = self.checker.check_lambda(self.expression, values)
+        if isinstance(resolve(function), AnyType):
+            return function
+        return self.checker.call(function, values).ret_type
+
+
+HOOKS = Hooks(
+    method={
+        f"{HOOKED}.Ravel.__call__": answering(_ravel),
+        f"{HOOKED}.BlockMatrix.__call__": answering(_block_matrix),
+        f"{HOOKED}.TreeMap.__call__": answering(_tree_map),
+    }
+)

@@ -1,0 +1,94 @@
+"""`plain`, which shows a function to code that knows only floats and NumPy arrays."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from mypy import errorcodes
+from mypy.nodes import ARG_STAR2
+from mypy.plugin import MethodContext, MethodSigContext
+from mypy.subtypes import is_subtype
+from mypy.typeops import get_all_type_vars
+from mypy.types import AnyType, CallableType, ProperType, Type, TypeVarType
+
+from .. import kinds
+from ..hooks import Hooks
+from .blocks import suggestion
+from .callables import name_of, solved, transform
+from .checker import HOOKED, Checker, Problem, answering, unknown
+from .containers import map_items, resolve
+from .lambdas import converted, outer_call, typing_lambdas
+from .leaves import is_a, is_scalar, is_value
+from .trees import widen
+
+_CALL: Final = f"{HOOKED}.Plain.__call__"
+_RANKS: Final = {kinds.COLUMN: "1", kinds.ROW: "1", kinds.MATRIX: "2"}
+
+
+def _plain(checker: Checker, ctx: MethodContext) -> Type:
+    constants = {name: type_ for name, type_ in zip(ctx.arg_names[1], ctx.arg_types[1]) if name}
+    if ARG_STAR2 in ctx.arg_kinds[1]:
+        raise Problem("Cannot tell which constants ** gives to plain; write them out by name")
+
+    def rule(signature: CallableType) -> list[CallableType]:
+        if isinstance(output := resolve(signature.ret_type), AnyType):
+            function = name_of(signature)
+            raise unknown(output, f'Cannot tell what "{function}" returns; annotate its result')
+        _check_constants(checker, signature, constants)
+        kept = [index for index, name in enumerate(signature.arg_names) if name not in constants]
+        result = signature.copy_modified(
+            arg_types=[_raw(checker, signature.arg_types[index], "Takes") for index in kept],
+            arg_kinds=[signature.arg_kinds[index] for index in kept],
+            arg_names=[signature.arg_names[index] for index in kept],
+            ret_type=_raw(checker, output, "Gives"),
+        )
+        used = {variable.id for variable in get_all_type_vars(result.copy_modified(variables=[]))}
+        return [result.copy_modified(variables=[v for v in result.variables if v.id in used])]
+
+    return transform(checker, "plain", ctx.arg_types[0][0], ctx.args[0][0], rule)
+
+
+def _check_constants(checker: Checker, signature: CallableType, constants: dict[str, Type]) -> None:
+    """Check each constant against its parameter, with the dimensions that the earlier ones fix."""
+    function, earlier = name_of(signature), dict[int, Type]()
+    for name, constant in constants.items():
+        if name not in signature.arg_names:
+            if signature.is_kw_arg:
+                continue
+            hint = suggestion(name, list(filter(None, signature.arg_names)))
+            raise Problem(f'"{function}" has no parameter "{name}"; {hint}', errorcodes.CALL_ARG)
+        index = signature.arg_names.index(name)
+        expected = solved(signature, earlier)[index]
+        if not is_subtype(constant, widen(checker, expected)):
+            checker.report(
+                f'Constant "{name}" is {checker.show(constant)}, but "{function}" takes '
+                + checker.show(expected),
+                errorcodes.ARG_TYPE,
+            )
+        earlier[index] = constant
+
+
+def _raw(checker: Checker, tree: Type, direction: str) -> Type:
+    """A structure with floats and arrays for its values, as a parameter or as a result."""
+
+    def change(item: ProperType) -> Type:
+        if isinstance(item, TypeVarType) and (item.values or is_value(item.upper_bound)):
+            raise Problem(f"Cannot tell which kind of value {checker.show(item)} is")
+        if is_scalar(item):
+            return checker.instance("builtins.float")
+        if is_value(item):
+            rank = next((rank for kind, rank in _RANKS.items() if is_a(item, kind)), "N")
+            return checker.alias(f"{HOOKED}._{direction}{rank}")
+        return item
+
+    return map_items(checker, tree, change)
+
+
+def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
+    call = outer_call(checker)
+    return call and call.copy_modified(arg_types=[converted(checker, t) for t in call.arg_types])
+
+
+HOOKS = Hooks(
+    method={_CALL: answering(_plain)}, method_signature={_CALL: typing_lambdas(_inner_call)}
+)

@@ -1,0 +1,151 @@
+"""`vmap`, which maps its positional arguments and takes keywords as constants."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Final
+
+from mypy.nodes import ARG_NAMED, ARG_NAMED_OPT, ARG_POS, ARG_STAR
+from mypy.plugin import MethodContext, MethodSigContext
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    ProperType,
+    Type,
+    UnionType,
+    UnpackType,
+)
+
+from .. import codes, kinds
+from ..hooks import Hooks
+from .blocks import BATCH, BLOCKS, batch, is_record
+from .callables import converting, name_of, new_dimension, own_parameters, transform
+from .checker import HOOKED, Checker, Problem, answering, any_type, unknown
+from .containers import map_items, resolve
+from .lambdas import converted, outer_call, typing_lambdas
+from .leaves import WITH_AXES, axes_of, is_a, is_array, is_value, rank_of, value_with
+from .trees import widen
+from .wrt import annotation_of, require_parameters
+
+_CALL: Final = f"{HOOKED}.Vmap.__call__"
+
+
+def _vmap(checker: Checker, ctx: MethodContext) -> Type:
+    def rule(signature: CallableType) -> list[CallableType]:
+        return _signatures(checker, signature)
+
+    return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule)
+
+
+def _signatures(checker: Checker, signature: CallableType) -> list[CallableType]:
+    """One signature for each number of arguments that can be mapped, the most first."""
+    require_parameters(signature)
+    function = name_of(signature)
+    if isinstance(output := resolve(signature.ret_type), AnyType):
+        raise unknown(output, f'Cannot tell what "{function}" returns; annotate its result')
+    axis = new_dimension(checker, "B", signature.variables)
+    signature = signature.copy_modified(
+        ret_type=batch(checker, axis, output), variables=[axis, *signature.variables]
+    )
+    own = own_parameters(checker, signature)
+    positional = [index for index in own if signature.arg_kinds[index].is_positional(star=True)]
+    if not positional:
+        raise Problem(f'"{function}" has no positional parameter for vmap to map', codes.INPUT)
+    mapped = {positional[0]: _mapped(checker, axis, signature, positional[0])}
+    with suppress(Problem):  # what cannot be mapped can still be passed by keyword
+        for index in positional[1:]:
+            mapped[index] = _mapped(checker, axis, signature, index)
+    options = []
+    for last in reversed(mapped):
+        if all(_may_follow(signature, index) for index in positional if index > last):
+            options.append(
+                _mapping(checker, signature, {i: mapped[i] for i in mapped if i <= last})
+            )
+    if not options:
+        _mapped(checker, axis, signature, positional[len(mapped)])  # raises what was suppressed
+    return options
+
+
+def _may_follow(signature: CallableType, index: int) -> bool:
+    """Whether a parameter that is not mapped can be passed by keyword, or left out."""
+    return signature.arg_kinds[index] != ARG_POS or signature.arg_names[index] is not None
+
+
+def _mapping(checker: Checker, signature: CallableType, mapped: dict[int, Type]) -> CallableType:
+    """The signature in which these parameters are mapped, and the later ones are keywords."""
+    types, arg_kinds, names = [], [], []
+    constants = converting(checker, signature).arg_types
+    for index, (kind, name) in enumerate(zip(signature.arg_kinds, signature.arg_names)):
+        if index in mapped:
+            kind = ARG_STAR if kind == ARG_STAR else ARG_POS
+        elif index > max(mapped) and kind.is_positional(star=True):
+            if kind == ARG_STAR or name is None:
+                continue
+            kind = ARG_NAMED_OPT if kind.is_optional() else ARG_NAMED
+        types.append(mapped.get(index, constants[index]))
+        arg_kinds.append(kind)
+        names.append(name)
+    return signature.copy_modified(arg_types=types, arg_kinds=arg_kinds, arg_names=names)
+
+
+def _mapped(checker: Checker, axis: Type, signature: CallableType, index: int) -> Type:
+    """What a mapped parameter accepts."""
+    name, annotation = annotation_of(signature, index)
+
+    def accepted(item: ProperType) -> Type:
+        stacked = batch(checker, axis, item)
+        if is_record(checker, item):
+            return UnionType([stacked, _holding_batches(checker, axis, item)])
+        if isinstance(item, AnyType):
+            return item
+        if not (is_value(stacked) or is_a(stacked, kinds.INDEX)) or is_a(item, "builtins.float"):
+            raise Problem(
+                f'vmap cannot map "{name}" of type {checker.show(annotation)}; make it a typed '
+                "value or an int, or pass it by keyword",
+                codes.INPUT,
+            )
+        return stacked
+
+    return widen(checker, map_items(checker, annotation, accepted))
+
+
+def _holding_batches(checker: Checker, axis: Type, record: ProperType) -> Type:
+    """An instance of a record's own class can hold batches where its fields are generic."""
+    if isinstance(record, Instance) and record.type.fullname != BLOCKS:
+        arguments = [batch(checker, axis, arg) if is_value(arg) else arg for arg in record.args]
+        return record.copy_modified(args=arguments)
+    return record
+
+
+def _one_of(checker: Checker, item: ProperType) -> Type:
+    """The type of one element of a batch."""
+    if is_a(item, kinds.INDEX):
+        return checker.instance("builtins.int")
+    if is_a(item, *WITH_AXES):
+        axes = axes_of(checker, item)
+        return (
+            item if not axes or isinstance(axes[0], UnpackType) else value_with(checker, axes[1:])
+        )
+    if isinstance(item, Instance) and is_a(item, BLOCKS) and is_a(item.args[0], BATCH):
+        return item.args[1]
+    return item
+
+
+def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
+    call = outer_call(checker)
+    if call is None:
+        return None
+
+    def element(argument: Type) -> Type:
+        if is_array(argument) and rank_of(resolve(argument)) is None:
+            return any_type()
+        return map_items(checker, converted(checker, argument), lambda item: _one_of(checker, item))
+
+    pairs = zip(call.arg_kinds, call.arg_types)
+    return call.copy_modified(arg_types=[element(t) if kind == ARG_POS else t for kind, t in pairs])
+
+
+HOOKS = Hooks(
+    method={_CALL: answering(_vmap)}, method_signature={_CALL: typing_lambdas(_inner_call)}
+)
