@@ -31,6 +31,7 @@ _VALUES = (kinds.SCALAR, *_SHAPED)
 _ARITHMETIC = "__add__ __sub__ __mul__ __truediv__ __floordiv__ __mod__ __pow__"
 _REFLECTED = "__radd__ __rsub__ __rmul__ __rtruediv__ __rfloordiv__ __rmod__ __rpow__"
 _ORDER = "__lt__ __le__ __gt__ __ge__"
+_LOGIC = "__and__ __or__ __xor__ __rand__ __ror__ __rxor__"
 _IN_PLACE = "__iadd__ __isub__ __imul__ __itruediv__"
 
 _OPERATORS = {
@@ -38,7 +39,7 @@ _OPERATORS = {
     **_each(_VALUES, _REFLECTED, elementwise.reflected_arithmetic),
     **_each((*_VALUES, kinds.INDEX), _ORDER, elementwise.comparison),
     **_each((*_VALUES, kinds.INDEX), "__eq__ __ne__", elementwise.equality),
-    **_each([kinds.MASK, kinds.CONDITION], "__and__ __or__ __rand__ __ror__", elementwise.logic),
+    **_each([kinds.MASK, kinds.CONDITION], _LOGIC, elementwise.logic),
 }
 _METHODS = {
     **_each(_PRODUCTS, "__matmul__", products.matmul),

@@ -85,6 +85,10 @@ def comparison(call: Call) -> Type:
     """`a < b` and its relatives."""
     operands = sides(call)
     if call.operands[0].kind is Kind.INDEX:
+        other = call.operands[1]
+        if other.kind not in (Kind.INDEX, Kind.UNKNOWN) and not other.is_integer:
+            sentence = f"{what_it_is(call, other)}, but an Index compares only with integers"
+            raise MismatchError(sentence, meant=call.make(Kind.MASK, ANY))
         operands = (_as_column(call, operands[0]), _as_column(call, operands[1]))
     return _mask_of(call, operands)
 
@@ -95,7 +99,7 @@ def equality(call: Call) -> Type:
 
 
 def logic(call: Call) -> Type:
-    """`a & b` and `a | b` on masks."""
+    """`a & b`, `a | b` and `a ^ b` on masks."""
     return _mask_of(call, [_shape_of_mask(call, side) for side in sides(call)])
 
 

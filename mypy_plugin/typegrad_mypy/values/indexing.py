@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mypy import nodes
@@ -13,8 +14,11 @@ from typegrad_mypy.values.axes import keeping
 from typegrad_mypy.values.calls import Call, MismatchError, read_call
 from typegrad_mypy.values.dimensions import Axis, Dimensions
 from typegrad_mypy.values.elementwise import broadcast
-from typegrad_mypy.values.operands import ANY, Kind, Operand, instance_of, kind_of
+from typegrad_mypy.values.operands import ANY, VECTORS, Kind, Operand, instance_of, kind_of
 from typegrad_mypy.values.wording import counted, what_it_is
+
+_ELLIPSIS = ("builtins.ellipsis", "types.EllipsisType")
+_REMEDIES = {Kind.MASK: "; choose elements with tg.where"}
 
 
 def getitem(call: Call) -> Type:
@@ -22,32 +26,42 @@ def getitem(call: Call) -> Type:
     return _part(call, *call.operands)
 
 
-def _part(call: Call, value: Operand, key: Operand) -> Type:
-    keys = key.items() if isinstance(key.type, TupleType) else (key,)
+def _part(call: Call, value: Operand, subscript: Operand) -> Type:
+    keys = subscript.items() if isinstance(subscript.type, TupleType) else (subscript,)
     if value.dims is None or any(map(_is_unclear, keys)):
         return ANY
-    if len(keys) > len(value.dims):
-        axes = counted(len(value.dims), "axis", "axes")
-        raise MismatchError(f"{value.name} has {axes}, but {len(keys)} are indexed", codes.AXIS)
-
+    for key in keys:
+        _check_key(call, key)
     dims = dict(enumerate(value.dims))
     picked = Dimensions(call)
-    lists = []
-    for axis, key in enumerate(keys):
+    picks, lists = [], []
+    for axis, key in _by_axis(value, keys):
         if key.is_a("builtins.slice"):
             dims[axis] = dims[axis] if _is_whole(key) else ANY
             continue
-        del dims[axis]
         if key.kind is Kind.INDEX:
             picked.bind("positions", Axis(key, 0))
-        if key.kind in (Kind.INDEX, Kind.ARRAY) or key.is_sequence:
+        if not key.is_integer:
             lists.append(axis)
-        elif not key.is_integer:
-            raise _not_a_key(call, key)
+        picks.append(axis)
+        del dims[axis]
     if lists:
-        # Lists of positions pair up into one axis, which stands where the first of them does.
-        dims[lists[0]] = picked["positions"]
+        # As in NumPy, lists of positions pair up into one axis, which a slice between puts first.
+        is_apart = picks[-1] - picks[0] >= len(picks)
+        dims[-1 if is_apart else lists[0]] = picked["positions"]
     return keeping(call, value, dict(sorted(dims.items())))
+
+
+def _by_axis(value: Operand, keys: Sequence[Operand]) -> Iterator[tuple[int, Operand]]:
+    """Each key with the axis that it applies to. Those after `...` count from the end."""
+    rank = len(value.dims or ())
+    dots = next((i for i, key in enumerate(keys) if key.is_a(*_ELLIPSIS)), len(keys))
+    before, after = keys[:dots], keys[dots + 1 :]
+    if (count := len(before) + len(after)) > rank:
+        axes = counted(rank, "axis", "axes")
+        raise MismatchError(f"{value.name} has {axes}, but {count} are indexed", codes.AXIS)
+    yield from enumerate(before)
+    yield from enumerate(after, start=rank - len(after))
 
 
 def _is_unclear(key: Operand) -> bool:
@@ -61,10 +75,17 @@ def _is_whole(key: Operand) -> bool:
     return all(isinstance(get_proper_type(bound), NoneType) for bound in instance.args)
 
 
-def _not_a_key(call: Call, key: Operand) -> MismatchError:
-    remedy = "; choose elements with tg.where" if key.kind is Kind.MASK else ""
+def _check_key(call: Call, key: Operand) -> None:
+    instance = instance_of(key.type)
+    is_array = instance is not None and instance.type.has_readable_member("__array__")
+    is_list = (
+        key.kind is Kind.INDEX or key.is_sequence or (is_array and key.kind is not Kind.NUMBER)
+    )
+    if is_list or key.is_integer or key.is_a("builtins.slice", *_ELLIPSIS):
+        return
+    remedy = "; add an axis with reshape" if key.is_none else _REMEDIES.get(key.kind, "")
     allowed = "an index is an int, a slice, an Index or an array of integers"
-    return MismatchError(f"{what_it_is(call, key)}, but {allowed}{remedy}")
+    raise MismatchError(f"{what_it_is(call, key)}, but {allowed}{remedy}")
 
 
 def iterate(ctx: MethodContext) -> Type:
@@ -94,7 +115,10 @@ def update_part(call: Call) -> Type:
     assert isinstance(update.type, Instance)
     whole, part_type = update.type.args
     part = replace(update.of_type(part_type), role="the part to change")
+    if part.kind in VECTORS and value.kind in VECTORS:
+        # A vector fills a row or a column whichever way it stands.
+        part = part.of_type(call.make(value.kind, Axis(part, 0).dim))
     combined = kind_of(broadcast(call, [part, value]))
     if combined is not part.kind and not {combined, part.kind} & {Kind.UNKNOWN, Kind.GENERIC}:
-        raise MismatchError(f"{what_it_is(call, part)}, but {what_it_is(call, value)}")
+        raise MismatchError(f"{what_it_is(call, part)}, but {what_it_is(call, value)}", meant=whole)
     return whole

@@ -8,7 +8,8 @@ what a result is (most of `Tensor`) they say `Any`, and the plugin works it out.
 # mypy: disable-error-code="overload-overlap"
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, Self, TypeAlias, final, overload, type_check_only
+from types import EllipsisType
+from typing import Any, ClassVar, Generic, Self, TypeAlias, final, overload, type_check_only
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -29,14 +30,18 @@ _Integer: TypeAlias = int | np.integer[Any]
 _Operand: TypeAlias = Scalar | Number
 _Several: TypeAlias = slice | Positions
 _Key: TypeAlias = _Integer | _Several | Index
-_Entries: TypeAlias = Sequence[_Operand] | ColumnVector | RowVector | Index | Mask | SupportsArray
-_Rows: TypeAlias = Sequence[_Entries] | Matrix | Mask | SupportsArray
+_Entries: TypeAlias = (
+    Sequence[_Operand] | Iterator[_Operand] | _Vector | Index | Mask | SupportsArray
+)
+_Rows: TypeAlias = Sequence[_Entries] | Iterator[_Entries] | Matrix | Mask | SupportsArray
 
 class Dim:
     """The base of dimension names: `class Row(Dim): ...` lets you write `CV[Row]`."""
 
 @type_check_only
 class _Array:
+    _raw: Any
+    _short: ClassVar[str]
     @property
     def ndim(self) -> int:
         """The number of axes."""
@@ -120,10 +125,10 @@ class Scalar(Differentiable):
 class _Vector(Differentiable, Iterable[Scalar], Generic[_N]):
     def __new__(cls, data: _Entries, dtype: DTypeLike | None = None) -> Self: ...
     @classmethod
-    def zeros(cls, length: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def zeros(cls, length: _Integer | tuple[int], /, dtype: DTypeLike | None = None) -> Self:
         """A vector of zeros."""
     @classmethod
-    def ones(cls, length: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def ones(cls, length: _Integer | tuple[int], /, dtype: DTypeLike | None = None) -> Self:
         """A vector of ones."""
     @property
     def shape(self) -> tuple[int]: ...
@@ -176,12 +181,20 @@ class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
     """
 
     def __new__(cls, data: _Rows, dtype: DTypeLike | None = None) -> Self: ...
+    @overload
     @classmethod
-    def zeros(cls, rows: _Integer, columns: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def zeros(cls, rows: _Integer, columns: _Integer, /, dtype: DTypeLike | None = None) -> Self:
         """A matrix of zeros."""
+    @overload
     @classmethod
-    def ones(cls, rows: _Integer, columns: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def zeros(cls, shape: Sequence[_Integer], /, dtype: DTypeLike | None = None) -> Self: ...
+    @overload
+    @classmethod
+    def ones(cls, rows: _Integer, columns: _Integer, /, dtype: DTypeLike | None = None) -> Self:
         """A matrix of ones."""
+    @overload
+    @classmethod
+    def ones(cls, shape: Sequence[_Integer], /, dtype: DTypeLike | None = None) -> Self: ...
     @classmethod
     def eye(cls, size: _Integer, dtype: DTypeLike | None = None) -> Self:
         """The identity matrix."""
@@ -193,9 +206,9 @@ class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
     @property
     def at(self) -> At[Self]:
         """`m.at[i, j].set(x)` and `m.at[i, j].add(x)` give a changed copy."""
-    def rows(self) -> Sequence[RowVector[_C]]:
+    def rows(self) -> list[RowVector[_C]]:
         """The rows, from the top."""
-    def columns(self) -> Sequence[ColumnVector[_R]]:
+    def columns(self) -> list[ColumnVector[_R]]:
         """The columns, from the left."""
     @overload
     def map_rows(self, f: Callable[[RowVector[_C]], _Operand], /) -> ColumnVector[_R]:
@@ -257,19 +270,21 @@ class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
     def __getitem__(self, key: tuple[_Key, slice], /) -> Matrix: ...
     @overload
     def __getitem__(self, key: tuple[_Key, _Key], /) -> ColumnVector: ...
+    @overload
+    def __getitem__(self, key: tuple[EllipsisType, _Key] | tuple[_Key, EllipsisType], /) -> Any: ...
 
 @final
 class Tensor(Differentiable, Generic[*_Dims]):
     """Three or more axes: `Tensor[Batch, Row, Column](array)`."""
 
     def __new__(
-        cls, data: Sequence[object] | Tensor | Mask | SupportsArray, dtype: DTypeLike | None = None
+        cls, data: Iterable[object] | Mask | SupportsArray, dtype: DTypeLike | None = None
     ) -> Self: ...
     @classmethod
-    def zeros(cls, *shape: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def zeros(cls, *shape: _Integer | Sequence[_Integer], dtype: DTypeLike | None = None) -> Self:
         """A tensor of zeros."""
     @classmethod
-    def ones(cls, *shape: _Integer, dtype: DTypeLike | None = None) -> Self:
+    def ones(cls, *shape: _Integer | Sequence[_Integer], dtype: DTypeLike | None = None) -> Self:
         """A tensor of ones."""
     @property
     def T(self) -> Tensor:
@@ -281,13 +296,13 @@ class Tensor(Differentiable, Generic[*_Dims]):
         """The axes in the given order, or reversed if none is given."""
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Any]: ...
-    def __getitem__(self, key: _Key | tuple[_Key, ...], /) -> Any: ...
+    def __getitem__(self, key: _Key | tuple[_Key | EllipsisType, ...], /) -> Any: ...
 
 @final
 class Index(_Array, Iterable[int], Generic[_N]):
     """`N` integers, such as labels or groups. Never differentiated: `Index[Row]([0, 2, 1])`."""
 
-    def __new__(cls, data: Sequence[_Integer] | Index | SupportsArray) -> Self: ...
+    def __new__(cls, data: Iterable[_Integer] | SupportsArray) -> Self: ...
     @property
     def shape(self) -> tuple[int]:
         """The length, as a tuple of one."""
@@ -318,6 +333,7 @@ class Mask(_Array, Generic[_Kind]):
     The parameter is the kind that was compared, as in `Mask[CV[Row]]`.
     """
 
+    _kind: type[Differentiable]
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
@@ -340,6 +356,11 @@ class Mask(_Array, Generic[_Kind]):
     def __rand__(self, other: Self | bool, /) -> Self: ...
     def __or__(self, other: Self | bool, /) -> Self: ...
     def __ror__(self, other: Self | bool, /) -> Self: ...
+    def __xor__(self, other: Self | bool, /) -> Self: ...
+    def __rxor__(self, other: Self | bool, /) -> Self: ...
+    def __eq__(self, other: object, /) -> Self: ...  # type: ignore[override]
+    def __ne__(self, other: object, /) -> Self: ...  # type: ignore[override]
+    def __hash__(self) -> int: ...
 
 # At run time this is a Mask[Scalar]. Checkers also take it for a bool, so that `return s > 0`,
 # `done = error < tolerance` and `sorted(scalars)` pass as they do for floats.
@@ -351,7 +372,7 @@ class Condition(Mask[Scalar], bool):  # type: ignore[misc]
 class At(Generic[_Kind]):
     """The `x.at` of `x.at[i].set(v)`."""
 
-    def __getitem__(self, key: _Key | tuple[_Key, ...], /) -> Update[_Kind, Any]: ...
+    def __getitem__(self, key: _Key | tuple[_Key | EllipsisType, ...], /) -> Update[_Kind, Any]: ...
 
 @final
 class Update(Generic[_Kind, _Part]):
