@@ -4,9 +4,9 @@ import pytest
 from typegrad._compiler.native.runtime import Array, Function, Module, host, link_entry
 
 
-@pytest.fixture(params=["native", "generic"])
+@pytest.fixture(params=["native", "avx2", "generic"])
 def cpu(request, monkeypatch):
-    """Run a test on this processor, and again without its optional instructions."""
+    """Run a test on this processor, and again with fewer of its instructions."""
     monkeypatch.setenv("TYPEGRAD_CPU", request.param)
     host.cache_clear()
     yield host()

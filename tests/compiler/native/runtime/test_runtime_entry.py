@@ -103,7 +103,7 @@ def test_no_exit_leaks(build, calling):
     works, fails, raises = calling(lambda x: [x]), calling(lambda x: [][0]), calling(interrupt)
 
     def call_all():
-        for _ in range(300):
+        for _ in range(1000):
             assert (unsafe(x), unsafe(1), fails(x), len(works(x))) == (UNSAFE, MISMATCH, FAILED, 2)
             with pytest.raises(KeyboardInterrupt):
                 raises(x)
@@ -114,7 +114,7 @@ def test_no_exit_leaks(build, calling):
     references = sys.getrefcount(x)
     before, after = call_all(), call_all()
     tracemalloc.stop()
-    assert after - before < 3000
+    assert after - before < 16_000  # Less than the smallest object for each call.
     assert sys.getrefcount(x) == references
 
 

@@ -2,11 +2,13 @@
 
 import ctypes
 import importlib
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from .emit import Function
 from .module import pointer
 from .values import Operand, Value
+
+_T = TypeVar("_T")
 
 OBJECT_HEADER = object.__basicsize__  # Where a float or a NumPy scalar keeps its number.
 C_CONTIGUOUS_AND_ALIGNED = 0x101
@@ -49,13 +51,28 @@ def cython_functions(module_name: str) -> dict[str, object]:
     return dict(importlib.import_module(module_name).__pyx_capi__)
 
 
-def api(name: str) -> str:
-    """The address of a function of Python or NumPy, as an operand."""
+def immortal(target: _T) -> _T:
+    """Keep an object alive even while the interpreter shuts down, as machine code may still run."""
+    python_function("Py_IncRef", None, ctypes.py_object)(target)
+    return target
+
+
+def call_api(f: Function, returns: str, name: str, *arguments: Operand) -> Value:
+    """Emit a call of a function of Python or NumPy."""
+    return f.call(returns, pointer(_api_address(name)), *arguments)
+
+
+def refer(f: Function, target: object) -> Value:
+    """A Python object as an operand. It then lives as long as the code."""
+    return f.pointer(f.module.reference(target))
+
+
+def _api_address(name: str) -> int:
     if name in _NUMPY_FUNCTIONS:
         capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
         table = ctypes.cast(capsule_address(capsule), ctypes.POINTER(ctypes.c_void_p))
-        return pointer(table[_NUMPY_FUNCTIONS[name]])
-    return pointer(ctypes.c_void_p.from_buffer(getattr(ctypes.pythonapi, name)).value or 0)
+        return int(table[_NUMPY_FUNCTIONS[name]])
+    return ctypes.c_void_p.from_buffer(getattr(ctypes.pythonapi, name)).value or 0
 
 
 def call_object(f: Function, callee: Value, subject: Value, *numbers: Operand) -> Value:
@@ -64,12 +81,13 @@ def call_object(f: Function, callee: Value, subject: Value, *numbers: Operand) -
     codes = "O" + "L" * len(numbers)
     f.module.add(f'{text} = private constant [{len(codes) + 1} x i8] c"{codes}\\00"')
     listed = ", ".join(str(f.integer(x)) for x in (callee, f.pointer(text), subject, *numbers))
-    return f.assign("ptr", f"call ptr (ptr, ptr, ...) {api('PyObject_CallFunction')}({listed})")
+    function = pointer(_api_address("PyObject_CallFunction"))
+    return f.assign("ptr", f"call ptr (ptr, ptr, ...) {function}({listed})")
 
 
 def release(f: Function, reference: Value) -> None:
     """Drop a reference, which may be null."""
-    f.call("void", api("Py_DecRef"), reference)
+    call_api(f, "void", "Py_DecRef", reference)
 
 
 def type_of(f: Function, target: Value) -> Value:

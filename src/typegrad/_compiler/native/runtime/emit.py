@@ -247,11 +247,11 @@ class Function:
         self.emit(f"br label %{start}\n{end}:")
 
     @contextmanager
-    def loop(self, stop: Operand, start: Operand = 0, step: int = 1) -> Iterator[Value]:
+    def loop(self, stop: Operand, start: Operand = 0, step: Operand = 1) -> Iterator[Value]:
         """Run the block for each `i64` of `range(start, stop, step)`, with a positive step."""
         first = self.integer(start)
-        known = range(start, stop, step) if isinstance(start, int) and isinstance(stop, int) else ()
-        trips = len(known)
+        known = [bound for bound in (start, stop, step) if isinstance(bound, int)]
+        trips = len(range(*known)) if len(known) == 3 else None
         if trips == 1:
             yield first
             return
@@ -263,7 +263,7 @@ class Function:
         index = self.assign("i64", f"phi i64 [{first.text}, %{before}], [%{body}.next, %{latch}]")
         yield index
         self.place(latch)
-        self.emit(f"%{body}.next = add nsw {index}, {step}")
+        self.emit(f"%{body}.next = add nsw {index}, {self.integer(step).text}")
         self.jump_if(Value(self, "i64", f"%{body}.next") < stop, body)
         self.place(end)
 

@@ -4,16 +4,22 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, wraps
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import llvmlite.binding as llvm
 
-from .module import Module
+from .cpython import immortal
+from .emit import Function
+from .module import Module, pointer
 from .target import Host, host
+from .values import Operand
 
-_T = TypeVar("_T")
+_P = ParamSpec("_P")
+_Build: TypeAlias = Callable[Concatenate[Module, _P], str]
+
+_QUICK, _THOROUGH = 0, 2
 
 # LLVM's newer linker keeps code and constants together, so that one instruction reaches any
 # constant. On Windows, only the older one serves.
@@ -30,39 +36,54 @@ if hasattr(os, "register_at_fork"):
 
 
 class Library:
-    """A module's machine code, which is unmapped when this object dies."""
+    """The machine code of an exported definition, which is unmapped when this object dies."""
 
-    def __init__(self, module: Module, *exports: str, quickly: bool = False) -> None:
+    def __init__(self, module: Module, name: str, *, quickly: bool = False) -> None:
         """Compile and link. `quickly` gives slower code sooner, for code that does little."""
-        self._kept = module.kept
+        self._kept, symbol = module.kept, name.removeprefix("@")
         with _lock:
-            code = _compile(str(module), _machine(host(), 0 if quickly else 2))
+            code = _compile(str(module), _machine(host(), _QUICK if quickly else _THOROUGH))
             builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-            for name in exports:
-                builder.export_symbol(name.removeprefix("@"))
-            self._linker = _linker()
-            self._code = builder.link(self._linker, f"typegrad.{next(_serial_numbers)}")
-
-    def address(self, name: str) -> int:
-        """Where an exported function or global is."""
-        return int(self._code[name.removeprefix("@")])
+            builder.export_symbol(symbol)
+            self._code = builder.link(_linker(), f"typegrad.{next(_serial_numbers)}")
+        self.address = int(self._code[symbol])
 
 
-def once_per_process(build: Callable[[], _T]) -> Callable[[], _T]:
-    """Cache shared machine code, so that threads that race to it all get the same copy."""
-    cached = cache(build)
+def shared(build: _Build[_P], *, quickly: bool = False) -> _Build[_P]:
+    """Compile what `build` exports once in this process, and let every module use that copy."""
 
     @wraps(build)
-    def get() -> _T:
+    def refer(_: Module, /, *args: _P.args, **kwargs: _P.kwargs) -> str:
+        key = (args, tuple(kwargs.items()), host())
         with _lock:
-            return cached()
+            if key not in libraries:
+                module = Module()
+                name = build(module, *args, **kwargs)
+                libraries[key] = immortal(Library(module, name, quickly=quickly))
+        return pointer(libraries[key].address)
 
-    return get
+    libraries: dict[Hashable, Library] = {}
+    return refer
+
+
+def shared_glue(build: _Build[_P]) -> _Build[_P]:
+    """As `shared`, for code that spends its time in calls and so needs no optimising."""
+    return shared(build, quickly=True)
+
+
+def finish_as_glue(f: Function, user: Module, result: Operand | None = None) -> str:
+    """Compile an exported function and its module now, unoptimised, for `user` to call.
+
+    This takes a fifth of the time, and suits a function that only hands work to others.
+    """
+    library = Library(f.module, f.finish(result), quickly=True)
+    user.kept.append(library)
+    return pointer(library.address)
 
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_machine(host(), 0), use_jit_link=_LINKS_COMPACTLY)
+    return llvm.create_lljit_compiler(_machine(host(), _QUICK), use_jit_link=_LINKS_COMPACTLY)
 
 
 @cache

@@ -12,9 +12,9 @@ import numpy as np
 
 from ...status import MISMATCH
 from . import cpython
-from .cpython import OBJECT_HEADER, Layout, api, array_field, call_object, release
+from .cpython import OBJECT_HEADER, Layout, array_field, call_api, call_object, refer, release
 from .emit import Function
-from .engine import Library, once_per_process
+from .engine import Library, shared_glue
 from .module import Array, Module, Shaped, address, byte_size
 from .run import RUN, Run
 from .services import RAISED, WORK_WITH_GIL, drop_gil, take_gil
@@ -72,13 +72,15 @@ def link_entry(
     operations. The builtin returns a tuple of new outputs, or the status.
     """
     arrays = [Array(array.shape, np.dtype(array.dtype)) for array in (*inputs, *outputs)]
-    f = Function(module, "enter", "i32", ["ptr"] * 3, exported=True)
+    f = Function(module, "enter", "i32", ["ptr"] * 3)
     run, memory, table = f.arguments
     f.finish(f.call("i32", body, run, memory, *f.unpack(table, ["ptr"] * len(arrays))))
-    library = Library(module, f.name)
+    module.add(f"@exports = constant [2 x ptr] [ptr {f.name}, ptr {_method(module)}]")
+    library = Library(module, "@exports")
+    enter, method = (ctypes.c_int64 * 2).from_address(library.address)
 
     words = _PLAN.words(
-        body=library.address(f.name),
+        body=enter,
         input_count=len(inputs),
         output_count=len(outputs),
         workspace_size=workspace,
@@ -101,21 +103,17 @@ def link_entry(
     bind = cpython.python_function(
         "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
-    return cast(Entry, bind(_dispatcher().address("method"), plan, None))
+    return cast(Entry, bind(method, plan, None))
 
 
-@once_per_process
-def _dispatcher() -> Library:
-    """The dispatcher, with its `PyMethodDef` as the global `method`."""
-    module = Module()
+@shared_glue
+def _method(module: Module) -> str:
+    """The dispatcher's `PyMethodDef`."""
     name = _Dispatcher(module).emit()
     module.add('@name = private constant [13 x i8] c"machine_code\\00"')
     fields = f"ptr @name, ptr {name}, i32 {_METH_FASTCALL}, ptr null"
     module.add(f"@method = global {{ptr, ptr, i32, ptr}} {{{fields}}}")
-    library = Library(module, "method", quickly=True)
-    # Builtins read their method's definition as they die, which may be after this module has.
-    cpython.python_function("Py_IncRef", None, ctypes.py_object)(library)
-    return library
+    return "@method"
 
 
 class _Dispatcher:
@@ -140,7 +138,7 @@ class _Dispatcher:
         with f.loop(self.inputs) as position:
             self._accept_input(position)
         run = self._take_run()
-        self.results.value = self._checked(f.call("ptr", api("PyTuple_New"), self.outputs))
+        self.results.value = self._checked(call_api(f, "ptr", "PyTuple_New", self.outputs))
         with f.loop(self.outputs) as number:
             self._allocate_output(number)
 
@@ -169,20 +167,20 @@ class _Dispatcher:
         given = f.load("ptr", self.arguments.offset(position, "ptr"))
         kind = cpython.type_of(f, given)
         accepted = f.label()
-        with f.when(kind.equals(id(np.ndarray))):
+        with f.when(kind.equals(refer(f, np.ndarray))):
             self._check_array(given, array)
             self._point(position, array_field(f, given, "data"))
             f.jump(accepted)
         self._point(position, given.offset(OBJECT_HEADER))
         f.jump_if(kind.equals(_ARRAY.read(array, "numpy_scalar")), accepted)
         f.jump_if(kind.differs(_ARRAY.read(array, "python_scalar")), self.mismatch)
-        f.jump_if(kind.equals(id(float)), accepted)
+        f.jump_if(kind.equals(refer(f, float)), accepted)
 
         overflow, slot = f.stack("i32"), self.scalars.offset(position, "i64")
-        number = f.call("i64", api("PyLong_AsLongLongAndOverflow"), given, overflow)
+        number = call_api(f, "i64", "PyLong_AsLongLongAndOverflow", given, overflow)
         f.jump_if(f.load("i32", overflow).differs(0), self.mismatch)
         f.store(number, slot)
-        with f.when(kind.equals(id(bool))):
+        with f.when(kind.equals(refer(f, bool))):
             f.store(number.convert("trunc", "i8"), slot)
         self._point(position, slot)
         f.place(accepted)
@@ -194,7 +192,7 @@ class _Dispatcher:
         f.jump_if(array_field(f, given, "rank").convert("sext", "i64").differs(rank), self.mismatch)
         dtypes = array_field(f, given, "dtype"), _ARRAY.read(array, "dtype")
         with f.when(dtypes[0].differs(dtypes[1])):  # An unpickled array has its own dtype object.
-            f.jump_if(f.call("i8", api("PyArray_EquivTypes"), *dtypes).equals(0), self.mismatch)
+            f.jump_if(call_api(f, "i8", "PyArray_EquivTypes", *dtypes).equals(0), self.mismatch)
         shapes = array_field(f, given, "shape"), _ARRAY.read(array, "shape")
         with f.loop(rank) as axis:
             found, wanted = (f.load("i64", shape.offset(axis, "i64")) for shape in shapes)
@@ -205,17 +203,15 @@ class _Dispatcher:
         f, spare = self.f, self._spare()
         self.run_object.value = found = f.load("ptr", spare)
         f.store(f.constant("ptr", 0), spare)
-        with f.when(found.equals(0) | found.equals(id(None))):
+        with f.when(found.equals(0) | found.equals(refer(f, None))):
             release(f, found)
-            self.run_object.value = f.call(
-                "ptr", api("PyObject_CallNoArgs"), self._refer(Run.create)
-            )
+            self.run_object.value = call_api(f, "ptr", "PyObject_CallNoArgs", refer(f, Run.create))
             self._checked(self.run_object.value)
         run = array_field(f, self.run_object.value, "data")
         size, count = (_PLAN.read(self.plan, name) for name in ("workspace_size", "buffer_count"))
         too_small = size > RUN.read(run, "workspace_size")
         with f.when(too_small | (count > RUN.read(run, "buffer_count"))):
-            make_room = self._refer(Run.make_room)
+            make_room = refer(f, Run.make_room)
             release(f, self._checked(call_object(f, make_room, self.run_object.value, size, count)))
         return run
 
@@ -238,16 +234,17 @@ class _Dispatcher:
             output = f.variable(null)
             with f.when(is_large):
                 run_address = self.run_object.value.convert("ptrtoint", "i64")
-                allocate = self._refer(_Plan.large_output)
+                allocate = refer(f, _Plan.large_output)
                 output.value = call_object(f, allocate, self.plan_object, position, run_address)
             with f.when(~is_large):
-                f.call("void", api("Py_IncRef"), dtype)  # NumPy takes this reference over.
+                call_api(f, "void", "Py_IncRef", dtype)  # NumPy takes this reference over.
                 shape = rank.convert("trunc", "i32"), _ARRAY.read(array, "shape")
                 defaults = null, null, f.constant("i32", 0), null
-                output.value = f.call(
+                output.value = call_api(
+                    f,
                     "ptr",
-                    api("PyArray_NewFromDescr"),
-                    self._refer(np.ndarray),
+                    "PyArray_NewFromDescr",
+                    refer(f, np.ndarray),
                     dtype,
                     *shape,
                     *defaults,
@@ -270,12 +267,12 @@ class _Dispatcher:
         array = self._array(position)
         with f.when(_ARRAY.read(array, "rank").equals(0)):
             data, dtype = self.scalars.offset(position, "i64"), _ARRAY.read(array, "dtype")
-            scalar = f.call("ptr", api("PyArray_Scalar"), data, dtype, f.constant("ptr", 0))
+            scalar = call_api(f, "ptr", "PyArray_Scalar", data, dtype, f.constant("ptr", 0))
             self._set_result(number, scalar)
 
     def _set_result(self, number: Value, result: Value) -> None:
-        self.f.call(
-            "i32", api("PyTuple_SetItem"), self.results.value, number, self._checked(result)
+        call_api(
+            self.f, "i32", "PyTuple_SetItem", self.results.value, number, self._checked(result)
         )
 
     def _checked(self, reference: Value) -> Value:
@@ -283,7 +280,7 @@ class _Dispatcher:
         return reference
 
     def _status_object(self, status: Value) -> Value:
-        return self.f.call("ptr", api("PyLong_FromLongLong"), status)
+        return call_api(self.f, "ptr", "PyLong_FromLongLong", status)
 
     def _array(self, position: Value) -> Value:
         return self.plan.offset(position * _ARRAY.size + _PLAN.size, "i64")
@@ -291,8 +288,5 @@ class _Dispatcher:
     def _point(self, position: Value, data: Value) -> None:
         self.f.store(data, self.pointers.offset(position, "ptr"))
 
-    def _refer(self, target: object) -> Value:
-        return self.f.pointer(self.f.module.reference(target))
-
     def _spare(self) -> Value:
-        return array_field(self.f, self._refer(_spare_run), "data")
+        return array_field(self.f, refer(self.f, _spare_run), "data")

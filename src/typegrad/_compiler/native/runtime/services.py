@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...status import FAILED
-from .cpython import api, call_object, release
+from .cpython import call_api, call_object, refer, release
 from .emit import Function
+from .engine import shared_glue
 from .module import Array, Module, Shaped, byte_size, piece
 from .run import BUFFER, RUN, Run
 from .values import Value
@@ -24,7 +25,7 @@ WORK_BETWEEN_POLLS: Final = 1 << 27
 
 def drop_gil(f: Function, run: Value) -> None:
     """Emit the release of the GIL."""
-    RUN.write(run, "thread_state", f.call("ptr", api("PyEval_SaveThread")))
+    RUN.write(run, "thread_state", call_api(f, "ptr", "PyEval_SaveThread"))
     RUN.write(run, "fuel", WORK_BETWEEN_POLLS)
 
 
@@ -33,7 +34,7 @@ def take_gil(f: Function, run: Value) -> Value:
     state = RUN.read(run, "thread_state")
     released = state.differs(0)
     with f.when(released):
-        f.call("void", api("PyEval_RestoreThread"), state)
+        call_api(f, "void", "PyEval_RestoreThread", state)
         RUN.write(run, "thread_state", 0)
     return released
 
@@ -41,18 +42,12 @@ def take_gil(f: Function, run: Value) -> Value:
 @piece
 def poll(module: Module) -> str:
     """`i32 (ptr run, i64 work)`: count work, and now and then drop the GIL and handle signals."""
-    slow = Function(module, "check_signals", "i32", ["ptr"])
-    take_gil(slow, slow.arguments[0])
-    failed = slow.call("i32", api("PyErr_CheckSignals")).differs(0)
-    drop_gil(slow, slow.arguments[0])
-    slow.finish(failed.select(slow.constant("i32", RAISED), 0))
-
     f = Function(module, "poll", "i32", ["ptr", "i64"], inline=True)
     run, work = f.arguments
     fuel = RUN.read(run, "fuel") - work
     RUN.write(run, "fuel", fuel)
     with f.when(fuel < 0, rarely=True):
-        f.leave(f.call("i32", slow.name, run))
+        f.leave(f.call("i32", _check_signals(module), run))
     return f.finish(0)
 
 
@@ -63,7 +58,7 @@ def reserve(module: Module) -> str:
     run, number, size = f.arguments
     buffer = RUN.read(run, "buffers").offset(number * BUFFER.size, "i64")
     with f.when(size >= BUFFER.read(buffer, "capacity"), rarely=True):
-        grow = f.pointer(module.reference(Run.grow))
+        grow = refer(f, Run.grow)
         with f.when(f.call("i32", _call_python(module), run, grow, number, size).differs(0)):
             f.leave(0)
     return f.finish(BUFFER.read(buffer, "data"))
@@ -95,7 +90,7 @@ def callback(
     f = Function(module, "callback", "i32", ["ptr"] * (1 + len(arrays)))
     run, *pointers = f.arguments
     table = f.pack(pointers).convert("ptrtoint", "i64")
-    callee = f.pointer(module.reference(evaluate))
+    callee = refer(f, evaluate)
     return f.finish(f.call("i32", _call_python(module), run, callee, table, len(arrays)))
 
 
@@ -104,16 +99,26 @@ def _view(location: int, array: Array) -> NDArray[Any]:
     return np.ndarray(array.shape, array.dtype, memoryview(memory))
 
 
-@piece
+@shared_glue
+def _check_signals(module: Module) -> str:
+    f = Function(module, "check_signals", "i32", ["ptr"], exported=True)
+    (run,) = f.arguments
+    take_gil(f, run)
+    failed = call_api(f, "i32", "PyErr_CheckSignals").differs(0)
+    drop_gil(f, run)
+    return f.finish(failed.select(f.constant("i32", RAISED), 0))
+
+
+@shared_glue
 def _call_python(module: Module) -> str:
     """`i32 (ptr run, ptr callee, i64, i64)`: the status that `callee` returns, if any."""
-    f = Function(module, "call_python", "i32", ["ptr", "ptr", "i64", "i64"])
+    f = Function(module, "call_python", "i32", ["ptr", "ptr", "i64", "i64"], exported=True)
     run, callee, first, second = f.arguments
     released = take_gil(f, run)
     result = call_object(f, callee, RUN.read(run, "object"), first, second)
     status = f.variable(result.equals(0).select(f.integer(RAISED), 0))
-    with f.when(result.differs(0) & result.differs(id(None))):
-        status.value = f.call("i64", api("PyLong_AsLongLong"), result)
+    with f.when(result.differs(0) & result.differs(refer(f, None))):
+        status.value = call_api(f, "i64", "PyLong_AsLongLong", result)
     release(f, result)
     with f.when(released):
         drop_gil(f, run)

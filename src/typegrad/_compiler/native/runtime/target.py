@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 import numpy as np
 
-_MOST_THREADS = 32
+MOST_THREADS = 32
 
 
 class Host(NamedTuple):
@@ -38,12 +38,19 @@ class Host(NamedTuple):
 
 @cache
 def host() -> Host:
-    """This machine. `TYPEGRAD_CPU=generic` leaves out its optional instructions."""
+    """This machine. `TYPEGRAD_CPU` limits its instructions: `generic`, or `avx2` on x86."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     triple = llvm.get_process_triple()
-    generic = os.environ.get("TYPEGRAD_CPU") == "generic"
-    cpu, features = ("generic", "") if generic else (llvm.get_host_cpu_name(), _host_features())
+    cpu, features, limit = (
+        llvm.get_host_cpu_name(),
+        _host_features(),
+        os.environ.get("TYPEGRAD_CPU"),
+    )
+    if limit == "generic":
+        cpu, features = "generic", ""
+    elif limit == "avx2" and "+avx2" in features:
+        cpu, features = "x86-64-v3", "+avx2,+fma"
     enabled = set(features.split(","))
     is_arm = triple.startswith(("aarch64", "arm64"))
     if {"+avx512f", "+avx512dq", "+avx512vl", "+avx512bw"} <= enabled:
@@ -68,6 +75,6 @@ def _thread_count() -> int:
     for name in ("TYPEGRAD_THREADS", "OMP_NUM_THREADS"):
         setting = os.environ.get(name, "")
         if setting.isdecimal() and int(setting) > 0:
-            return min(int(setting), _MOST_THREADS)
+            return min(int(setting), MOST_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(cores or 1, MOST_THREADS)

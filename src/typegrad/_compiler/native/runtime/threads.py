@@ -6,16 +6,15 @@ a worker that has not started. Idle workers spin for a moment, then sleep on a l
 locks come from Python's portable C interface, and never touch the interpreter.
 """
 
-import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
 
-from .cpython import Layout, api
+from .cpython import Layout, call_api, immortal
 from .emit import Function
-from .engine import Library, once_per_process
-from .module import Module, piece, pointer
-from .target import host
+from .engine import shared_glue
+from .module import Module, address, aligned_bytes, piece, pointer
+from .target import MOST_THREADS, host
 from .values import Operand, Value
 
 Body = Callable[[Function, Sequence[Value], Value, Value], None]
@@ -36,6 +35,11 @@ _HALF = 32
 _SPINS_PER_YIELD = 1 << 8
 _SPINS_BEFORE_SLEEP = 1 << 13
 
+_state = immortal(aligned_bytes(8 * (_WORKERS_START + _WORKER.size * MOST_THREADS)))
+_state.fill(0)
+if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
+    os.register_at_fork(after_in_child=lambda: _state.fill(0))
+
 
 @piece
 def parallel_for(module: Module) -> str:
@@ -46,7 +50,7 @@ def parallel_for(module: Module) -> str:
     their callers' threads.
     """
     if host().threads > 1:
-        return pointer(_pool().address("parallel_for"))
+        return _pooled_for(module)
     f = Function(module, "serial_for", "i32", ["ptr", "ptr", "i64"])
     return f.finish(_run_serially(f))
 
@@ -76,24 +80,11 @@ def in_parallel(
     return f.call("i32", parallel_for(f.module), f.pointer(task.name), f.pack(values), chunks)
 
 
-@once_per_process
-def _pool() -> Library:
-    module = Module()
-    size = _WORKERS_START + _WORKER.size * host().threads
-    module.add(f"@pool = global [{size} x i64] zeroinitializer, align 64")
-    _emit_parallel_for(module)
-    library = Library(module, "parallel_for", "pool", quickly=True)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # The workers outlive the interpreter.
-    if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
-        state = library.address("pool")
-        os.register_at_fork(after_in_child=lambda: ctypes.memset(state, 0, 8 * size))
-    return library
-
-
-def _emit_parallel_for(module: Module) -> None:
+@shared_glue
+def _pooled_for(module: Module) -> str:
     f = Function(module, "parallel_for", "i32", ["ptr", "ptr", "i64"], exported=True)
     task, environment, chunks = f.arguments
-    pool = f.pointer("@pool")
+    pool = _pool(f)
     alone = f.label()
     f.jump_if((chunks < 2) | (chunks >= 1 << (_HALF - 1)), alone)
     f.jump_if(_update(f, "xchg", _POOL.field(pool, "in_use"), 1).differs(0), alone)
@@ -116,7 +107,7 @@ def _emit_parallel_for(module: Module) -> None:
     f.leave(status.convert("trunc", "i32"))
 
     f.place(alone)
-    f.finish(_run_serially(f))
+    return f.finish(_run_serially(f))
 
 
 def _run_serially(f: Function) -> Value:
@@ -133,18 +124,18 @@ def _start_workers(f: Function, pool: Value) -> None:
     with f.when(_POOL.read(pool, "started").equals(0)):
         _POOL.write(pool, "started", 1)
         with f.loop(host().threads, 1) as number:
-            lock = f.call("ptr", api("PyThread_allocate_lock"))
+            lock = call_api(f, "ptr", "PyThread_allocate_lock")
             with f.when(lock.differs(0)):
                 _acquire(f, lock)
                 _WORKER.write(_worker(pool, number), "lock", lock)
                 main, argument = f.pointer(_work(f.module)), number.convert("inttoptr", "ptr")
-                f.call("void", api("PyThread_start_new_thread"), main, argument)
+                call_api(f, "void", "PyThread_start_new_thread", main, argument)
 
 
 def _work(module: Module) -> str:
     """The life of a worker, whose number comes as a pointer."""
     f = Function(module, "work", "void", ["ptr"])
-    pool, number = f.pointer("@pool"), f.arguments[0].convert("ptrtoint", "i64")
+    pool, number = _pool(f), f.arguments[0].convert("ptrtoint", "i64")
     worker, unclaimed = _worker(pool, number), _POOL.field(pool, "unclaimed")
     spins = f.variable(f.integer(0))
     with f.forever():
@@ -165,7 +156,7 @@ def _work(module: Module) -> str:
 def _run_chunks(module: Module) -> str:
     """`void (i64 worker)`: claim and run chunks until none is left."""
     f = Function(module, "run_chunks", "void", ["i64"])
-    pool, number = f.pointer("@pool"), f.arguments[0]
+    pool, number = _pool(f), f.arguments[0]
     unclaimed, is_caller = _POOL.field(pool, "unclaimed"), number.equals(0)
     with f.forever() as finished:
         seen = _read(f, unclaimed)
@@ -194,11 +185,15 @@ def _spin(f: Function, spins: Value) -> Value:
 
 def _wake(f: Function, worker: Value) -> None:
     with f.when(_update(f, "xchg", _WORKER.field(worker, "asleep"), 0).differs(0)):
-        f.call("void", api("PyThread_release_lock"), _WORKER.read(worker, "lock"))
+        call_api(f, "void", "PyThread_release_lock", _WORKER.read(worker, "lock"))
 
 
 def _acquire(f: Function, lock: Value) -> None:
-    f.call("i32", api("PyThread_acquire_lock"), lock, f.constant("i32", 1))
+    call_api(f, "i32", "PyThread_acquire_lock", lock, f.constant("i32", 1))
+
+
+def _pool(f: Function) -> Value:
+    return f.pointer(pointer(address(_state)))
 
 
 def _worker(pool: Value, number: Value) -> Value:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..emit import Function
+from ..engine import finish_as_glue
 from ..module import Kernel, Module, piece, round_up
 from ..target import host
 from ..threads import Body, in_parallel
@@ -24,14 +25,16 @@ def cholesky(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel
 
     A matrix that is not positive definite gives FAILED.
     """
-    is_tiny, is_shared = n <= _LARGEST_UNROLLED, n >= _SMALLEST_SHARED
-    problem = _Problem(llvm_type(dtype), n, is_shared)
-    f = Function(module, "cholesky", "i32", ["ptr"] * 3, inline=is_tiny)
+    problem = _Problem(llvm_type(dtype), n, is_shared=n >= _SMALLEST_SHARED)
     cycles = batch * n * (n * n / 6 / lanes_for(problem.element) + n + 30)
-    chunks = 1 if is_shared else min(chunks_worth(cycles), batch)
-    emit = problem.unrolled if is_tiny else problem.blocked
-    name = f.finish(in_parallel(f, batch, chunks, f.arguments, emit))
-    return Kernel(name, 0 if is_tiny else problem.scratch * (host().threads if chunks > 1 else 1))
+    chunks = 1 if problem.is_shared else min(chunks_worth(cycles), batch)
+    if n <= _LARGEST_UNROLLED:
+        f = Function(module, "cholesky", "i32", ["ptr"] * 3, inline=True)
+        return Kernel(f.finish(in_parallel(f, batch, chunks, f.arguments, problem.unrolled)))
+    f = Function(Module(), "cholesky", "i32", ["ptr"] * 3, exported=True)
+    status = in_parallel(f, batch, chunks, f.arguments, problem.blocked)
+    threads = host().threads if chunks > 1 else 1
+    return Kernel(finish_as_glue(f, module, status), problem.scratch * threads)
 
 
 class _Problem(NamedTuple):

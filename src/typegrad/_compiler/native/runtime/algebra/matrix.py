@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 from ..emit import Function
-from ..module import Module, piece
+from ..engine import shared
+from ..module import Module
 from ..target import host
 from ..values import Operand, Value, bits_of, vector
 
@@ -70,15 +71,22 @@ def copy(
     With `padded`, each row is filled up to a whole vector with numbers that are harmless to
     compute with.
     """
-    f = target.start.function
+    run_copy(copier(target.start.function.module, source, padded), target, source, rows, columns)
+
+
+def copier(module: Module, source: Matrix, padded: bool) -> str:
+    """The function that copies from this layout."""
     if _is_one(source.column):
-        name = _copy_rows(f.module, source.element, padded)
-    elif _is_one(source.row):
-        name = _copy_transposed(f.module, source.element, padded)
-    else:
-        name = _copy_entries(f.module, source.element, padded)
-    strides = source.row, source.column
-    f.call("void", name, target.start, target.row, source.start, *strides, rows, columns)
+        return _copy_rows(module, source.element, padded)
+    if _is_one(source.row):
+        return _copy_transposed(module, source.element, padded)
+    return _copy_entries(module, source.element, padded)
+
+
+def run_copy(name: str, target: Matrix, source: Matrix, rows: Operand, columns: Operand) -> None:
+    """Emit a call of a `copier`."""
+    layouts = target.start, target.row, source.start, source.row, source.column
+    target.start.function.call("void", name, *layouts, rows, columns)
 
 
 def _is_one(stride: Operand) -> bool:
@@ -86,7 +94,7 @@ def _is_one(stride: Operand) -> bool:
 
 
 def _start_copy(module: Module, element: str) -> tuple[Function, Matrix, Matrix, Value, Value]:
-    f = Function(module, "copy", "void", ["ptr", "i64", "ptr", *["i64"] * 4])
+    f = Function(module, "copy", "void", ["ptr", "i64", "ptr", *["i64"] * 4], exported=True)
     target, target_row, source, source_row, source_column, rows, columns = f.arguments
     matrices = (
         Matrix(target, element, target_row),
@@ -100,7 +108,7 @@ def _padded_width(columns: Value, element: str) -> Value:
     return (columns + (lanes - 1)) & -lanes
 
 
-@piece
+@shared
 def _copy_rows(module: Module, element: str, padded: bool) -> str:
     f, target, source, rows, columns = _start_copy(module, element)
     lanes, source = lanes_for(element), source._replace(column=1)
@@ -114,7 +122,7 @@ def _copy_rows(module: Module, element: str, padded: bool) -> str:
     return f.finish()
 
 
-@piece
+@shared
 def _copy_entries(module: Module, element: str, padded: bool) -> str:
     f, target, source, rows, columns = _start_copy(module, element)
     with f.loop(rows) as i, f.loop(_padded_width(columns, element) if padded else columns) as j:
@@ -122,7 +130,7 @@ def _copy_entries(module: Module, element: str, padded: bool) -> str:
     return f.finish()
 
 
-@piece
+@shared
 def _copy_transposed(module: Module, element: str, padded: bool) -> str:
     """Square blocks turned in registers. Past an edge, the last row or column is repeated."""
     f, target, source, rows, columns = _start_copy(module, element)
@@ -132,20 +140,21 @@ def _copy_transposed(module: Module, element: str, padded: bool) -> str:
         in_width = None if padded else f.first_lanes(columns - j, size)
         with f.loop(rows, step=size) as i:
             in_height = f.first_lanes(rows - i, size)
-            block = _transpose([start.load(i, 0, size, in_height) for start in starts])
+            block = _transpose(f, [start.load(i, 0, size, in_height) for start in starts])
             for t in reversed(range(size)):  # Backwards, so that the true last row is written last.
                 target.store(block[t], minimum(f, i + t, rows - 1), j, in_width)
     return f.finish()
 
 
-def _transpose(block: list[Value]) -> list[Value]:
+def _transpose(f: Function, block: list[Value]) -> list[Value]:
     """Interleaving the first half with the second, log2(size) times, transposes a square."""
     size = len(block)
     half = size // 2
-    orders = [
-        [lane + side for lane in range(start, start + half) for side in (0, size)]
-        for start in (0, half)
-    ]
-    for _ in range(size.bit_length() - 1):
-        block = [block[t].shuffle(order, block[t + half]) for t in range(half) for order in orders]
-    return block
+    order = [lane + side for lane in range(half) for side in (0, size)]
+    orders = order, [lane + half for lane in order]
+    rows = [f.variable(row) for row in block]
+    with f.loop(size.bit_length() - 1):  # Unrolled, LLVM spends long on simplifying the chain.
+        old = [row.value for row in rows]
+        for t, row in enumerate(rows):
+            row.value = old[t // 2].shuffle(orders[t % 2], old[t // 2 + half])
+    return [row.value for row in rows]

@@ -13,7 +13,8 @@ Strides = tuple[int, int]
 _PANEL_BYTES = 1 << 16  # A panel of `b` is read again for each tile of rows.
 _BLOCK_BYTES = 1 << 19  # A block of `a` is read again for each panel, from the second cache.
 _CHUNK_CYCLES = 12_000  # Less work than this does not repay handing it to another thread.
-_UNITS_PER_THREAD = 2
+_CACHE_ALIAS = 1 << 10  # Entries that lie multiples of this apart compete for few cache sets.
+_UNITS_PER_THREAD = 4
 _MOST_SPLITS = 16
 
 
@@ -74,6 +75,7 @@ class Plan(NamedTuple):
     product: Product
     is_transposed: bool
     uses_dots: bool
+    packs_a: bool
     packs_b: bool
     height: int
     width: int
@@ -117,38 +119,39 @@ def plan(given: Product) -> Plan:
     height, width = _dot_tile(product) if uses_dots else _panel_tile(product)
     size = np.dtype(product.dtype).itemsize
     worth = 1 if product.serial else chunks_worth(cycles * product.batch_size)
-    splits = _splits(product, worth)
+    splits = _splits(product, uses_dots, worth)
     depth = even_size(parts(product.k, splits), _PANEL_BYTES // (width * size))
-    wanted = min(worth, _UNITS_PER_THREAD * host().threads) if host().threads > 1 else 1
-    rows, columns = _unit(
-        product,
-        height,
-        width,
-        _BLOCK_BYTES // (depth * size),
-        parts(wanted, product.batch_size * splits),
-    )
-    packs_b = not uses_dots and _packs_b(product, rows, height, width)
-    result = Plan(
-        product, is_transposed, uses_dots, packs_b, height, width, depth, rows, columns, splits, 1
-    )
+    wanted = parts(_units_wanted(worth), product.batch_size * splits)
+    rows, columns = _unit(product, height, width, _BLOCK_BYTES // (depth * size), wanted)
+    packs_a = product.a[0] == 1 and product.a[1] * size % _CACHE_ALIAS == 0 and columns > 2 * width
+    packs_b = _packs_b(product, rows, height, width)
+    packing = (False, False) if uses_dots else (packs_a and product.m > 1, packs_b)
+    sizes = height, width, depth, rows, columns
+    result = Plan(product, is_transposed, uses_dots, *packing, *sizes, splits, chunks=1)
     return result._replace(chunks=min(worth, math.prod(result.grid)))
+
+
+def _units_wanted(worth: int) -> int:
+    """One for each thread, and of long work several, so that a slow thread can do fewer."""
+    threads = host().threads
+    return min(worth, threads * _UNITS_PER_THREAD if 1 < threads < worth // 32 else threads)
 
 
 def _cycles(product: Product, uses_dots: bool) -> float:
     """A rough time for one product of the batch."""
     m, n, k, lanes = product.m, product.n, product.k, host().lanes(product.dtype)
-    placing = 0 if product.has_plain_rows else m * n
+    placing = 0 if product.has_plain_rows else 3 * m * n
     if uses_dots:
         if product.a[1] != 1 or product.b[0] != 1:
             return math.inf
-        return placing + m * n * (parts(k, lanes) * (0.6 + 0.5 / min(n, 4)) + 4)
+        return placing + m * n * (parts(k, lanes) * (0.5 + 0.5 / min(n, 4)) + 4)
     vectors = parts(n, lanes)
-    packing = 0 if n == 1 or product.b[1] == 1 else 3 if product.b[0] == 1 else 2 * lanes
+    packing = 0 if n == 1 or product.b[1] == 1 else 0.7 * lanes if product.b[0] == 1 else 2 * lanes
     return placing + k * (vectors * packing + max(m * (vectors + 0.25) / 2, 4)) + 2 * m * vectors
 
 
 def _dot_tile(product: Product) -> tuple[int, int]:
-    width = even_size(product.n, 3)
+    width = even_size(product.n, 4 if host().registers >= 32 else 3)
     return min(product.m, 4), width
 
 
@@ -159,9 +162,10 @@ def _panel_tile(product: Product) -> tuple[int, int]:
     return even_size(product.m, tile_height(vectors)), vectors * lanes
 
 
-def _splits(product: Product, worth: int) -> int:
+def _splits(product: Product, uses_dots: bool, worth: int) -> int:
     """Share out the depth when it dwarfs the result. Rounding then depends on the shape alone."""
-    by_shape = product.k // (16 * max(product.m, product.n))
+    repeats_packing = not uses_dots and product.b[1] != 1  # As any cut across the rows would.
+    by_shape = product.k // ((4 if repeats_packing else 16) * max(product.m, product.n))
     splits = min(by_shape, worth // product.batch_size, _MOST_SPLITS // product.batch_size)
     return 1 << max(splits, 1).bit_length() - 1
 

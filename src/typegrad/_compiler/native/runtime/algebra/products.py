@@ -1,18 +1,20 @@
 """Matrix products with any strides and batch axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from ..emit import Function
+from ..engine import finish_as_glue
 from ..module import Kernel, Module, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Operand, Value, llvm_type, vector
-from . import tiles
-from .matrix import Matrix, copy, lanes_for, minimum
+from . import blas, tiles
+from .matrix import Matrix, copier, lanes_for, minimum
 from .plans import Plan, Product, parts, plan
 
 _MOST_UNROLLED = 64
@@ -33,21 +35,32 @@ def matmul(module: Module, product: Product) -> Kernel:
     The addend may be `c` itself, and is ignored if the product has none. `c` overlaps neither
     `a` nor `b`. Large products use several threads, unless they are `serial`.
     """
-    is_tiny = product.m * product.n * max(product.k, 1) <= _MOST_UNROLLED
     parameters = [*["ptr"] * 4, llvm_type(product.dtype), "ptr"]
-    f = Function(module, "matmul", "void", parameters, inline=is_tiny)
+    f = Function(module, "matmul", "void", parameters, inline=True)
     scratch = 0
     if product.m * product.n * product.batch_size == 0:
         pass
-    elif is_tiny:
-        with f.loop(product.batch_size) as item:
-            position = _digits(item, [axis.size for axis in product.batch])
-            _unrolled(product, _operands(product, f.arguments, position))
+    elif product.m * product.n * max(product.k, 1) <= _MOST_UNROLLED:
+        with _each_of_batch(f, product, f.arguments) as (_, operands):
+            _unrolled(product, operands)
     elif product.k == 0:
         _place_results(f, product, f.arguments, [])
+    elif blas.suits(product):
+        _place_results(f, product, f.arguments, [])
+        with _each_of_batch(f, product, f.arguments) as (_, operands):
+            blas.gemm(f, product, *operands[:3], operands.alpha)
     else:
         scratch = _Blocked(plan(product)).emit(f)
     return Kernel(f.finish(), scratch)
+
+
+@contextmanager
+def _each_of_batch(
+    f: Function, product: Product, arguments: Sequence[Value]
+) -> Iterator[tuple[Value, _Operands]]:
+    with f.loop(product.batch_size) as item:
+        position = _digits(item, [axis.size for axis in product.batch])
+        yield item, _operands(product, arguments, position)
 
 
 def _operands(
@@ -97,9 +110,8 @@ def _place_results(
     element, n = llvm_type(product.dtype), product.n
     is_plain = product.c[1] == 1 and (product.addend or (0, 0))[1] in (0, 1)
     lanes = lanes_for(element) if is_plain else 1
-    with f.loop(product.batch_size) as item, f.loop(product.m) as i:
-        position = _digits(item, [axis.size for axis in product.batch])
-        _, _, c, addend, _ = _operands(product, arguments, position)
+    with _each_of_batch(f, product, arguments) as (item, operands), f.loop(product.m) as i:
+        c, addend = operands.c, operands.addend
         with f.loop(n, step=lanes) as j:
             mask = f.first_lanes(n - j, lanes) if n % lanes else None
             total = f.constant(vector(element, lanes), 0)
@@ -113,7 +125,7 @@ def _place_results(
 
 
 class _Blocked:
-    """Emits a plan. Scratch memory holds the staged results, then a panel for each thread."""
+    """Emits a plan. Scratch memory holds the staged results, then the copies of each thread."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -122,18 +134,22 @@ class _Blocked:
         size = np.dtype(product.dtype).itemsize
         self.split_bytes = round_up(product.batch_size * product.m * product.n * size)
         self.staged_bytes = plan.splits * self.split_bytes if plan.is_staged else 0
-        self.panel_bytes = round_up(plan.depth * plan.width * size) if plan.packs_b else 0
+        self.b_bytes = round_up(plan.depth * plan.width * size) if plan.packs_b else 0
+        a_bytes = round_up(plan.depth * tiles.spaced(plan.rows, lanes_for(self.element)) * size)
+        self.thread_bytes = self.b_bytes + (a_bytes if plan.packs_a else 0)
 
     def emit(self, f: Function) -> int:
         """Emit the product and give its need of scratch memory."""
         plan, arguments = self.plan, list(f.arguments)
         if plan.is_transposed:
             arguments[:2] = arguments[1], arguments[0]
-        in_parallel(f, math.prod(plan.grid), plan.chunks, arguments, self._unit)
+        glue = Function(Module(), "product", "void", [x.type for x in arguments], exported=True)
+        in_parallel(glue, math.prod(plan.grid), plan.chunks, glue.arguments, self._unit)
+        f.call("void", finish_as_glue(glue, f.module), *arguments)
         if plan.is_staged:
             staged = [arguments[-1].offset(s * self.split_bytes) for s in range(plan.splits)]
             _place_results(f, self.product, arguments, staged)
-        return self.staged_bytes + self.panel_bytes * (host().threads if plan.chunks > 1 else 1)
+        return self.staged_bytes + self.thread_bytes * (host().threads if plan.chunks > 1 else 1)
 
     def _unit(self, f: Function, arguments: Sequence[Value], unit: Value, worker: Value) -> None:
         plan, product, scratch = self.plan, self.product, arguments[-1]
@@ -143,38 +159,34 @@ class _Blocked:
             item = unit // math.prod(plan.grid[-3:])
             c = Matrix(scratch.offset(split * self.split_bytes), self.element, product.n)
             c, addend = c.corner(item * product.m), c._replace(start=f.constant("ptr", 0))
-        packed = scratch.offset(worker * self.panel_bytes + self.staged_bytes)
-
         top, left = down * plan.rows, across * plan.columns
-        rows = minimum(f, product.m - top, plan.rows)
         first, last = (s * product.k // plan.splits for s in (split, split + 1))
-        with f.loop(last, first, plan.depth) as p:
-            depth, is_first = minimum(f, last - p, plan.depth), p.equals(first)
-            with f.loop(minimum(f, left + plan.columns, product.n), left, plan.width) as j:
-                columns = minimum(f, product.n - j, plan.width)
-                panel, block = b.corner(p, j), c.corner(top, j)
-                if plan.packs_b:
-                    panel = Matrix(packed, self.element, plan.width)
-                    copy(panel, b.corner(p, j), depth, columns, padded=True)
-                start = addend.start if plan.is_staged or not product.addend else addend.at(top, j)
-                so_far = Matrix(
-                    is_first.select(start, block.start),
-                    self.element,
-                    is_first.select(f.integer(addend.row), block.row),
-                )
-                update = tiles.Update(
-                    rows, columns, depth, a.corner(top, p), panel, block, so_far, alpha
-                )
-                self._multiply(f, update)
-
-    def _multiply(self, f: Function, update: tiles.Update) -> None:
-        """Call the inner loop for a whole panel, or the one for a narrower last panel."""
-        n, width = self.product.n, self.plan.width
-        whole, last = (self._inner_loop(f.module, w) for w in (min(n, width), (n - 1) % width + 1))
-        is_whole = f.integer(update.columns).equals(width)
-        update.call(
-            whole if whole == last else is_whole.select(f.pointer(whole), f.pointer(last)).text
+        if product.addend is not None and not plan.is_staged:
+            addend = addend.corner(top, left)
+        update = tiles.Update(
+            minimum(f, product.m - top, plan.rows),
+            minimum(f, product.n - left, plan.columns),
+            last - first,
+            a.corner(top, first),
+            b.corner(first, left),
+            c.corner(top, left),
+            addend,
+            alpha,
         )
+        self._multiply(f, update, scratch.offset(worker * self.thread_bytes + self.staged_bytes))
+
+    def _multiply(self, f: Function, update: tiles.Update, packed: Value) -> None:
+        plan, n = self.plan, self.product.n
+        whole = self._inner_loop(f.module, min(n, plan.width))
+        if n <= plan.width and self.product.k <= plan.depth and not plan.packs_b:
+            update.call(whole)
+            return
+        narrow = self._inner_loop(f.module, (n - 1) % plan.width + 1)
+        pack_a = copier(f.module, update.a.transposed(), padded=True) if plan.packs_a else "null"
+        pack_b = copier(f.module, update.b, padded=True) if plan.packs_b else "null"
+        loops = f.pointer(whole), f.pointer(narrow)
+        packing = f.pointer(pack_a), packed.offset(self.b_bytes), f.pointer(pack_b), packed
+        update.call(tiles.sweep(f.module, self.element), plan.depth, plan.width, *loops, *packing)
 
     def _inner_loop(self, module: Module, columns: int) -> str:
         if self.plan.uses_dots:

@@ -2,7 +2,8 @@
 
 from ....status import FAILED
 from ..emit import Function
-from ..module import Module, piece
+from ..engine import shared
+from ..module import Module
 from ..values import Operand, Value
 from . import tiles
 from .matrix import Matrix, lanes_for, minimum
@@ -37,9 +38,11 @@ def substitute(
     f.leave_on(f.call("i32", name, lower.start, lower.row, lower.column, panel, first, stop))
 
 
-@piece
+@shared
 def _substitute(module: Module, element: str, width: int, factors: bool) -> str:
-    f = Function(module, "substitute", "i32", ["ptr", "i64", "i64", "ptr", "i64", "i64"])
+    f = Function(
+        module, "substitute", "i32", ["ptr", "i64", "i64", "ptr", "i64", "i64"], exported=True
+    )
     start, row_stride, column_stride, panel_start, first, stop = f.arguments
     lower = Matrix(start, element, row_stride, column_stride)
     panel = Matrix(panel_start, element, width)

@@ -1,15 +1,18 @@
 """The inner loops of matrix products, which keep a tile of the result in registers.
 
-Sizes and strides are run-time values, so that the products of a module share these loops.
+Sizes and strides are run-time values, so that all products share these loops.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..emit import Function, Variable
-from ..module import Module, piece
+from ..engine import shared, shared_glue
+from ..module import Module
 from ..target import host
 from ..values import Operand, Value, vector
-from .matrix import Matrix, lanes_for, minimum
+from .matrix import Matrix, lanes_for, minimum, run_copy
+
+_Count = TypeVar("_Count", int, Value)
 
 _MOST_ROWS = 8  # Each takes an address register, and eight sums hide the latency of one.
 
@@ -26,18 +29,19 @@ class Update(NamedTuple):
     addend: Matrix
     alpha: Value
 
-    def call(self, name: str) -> None:
+    def call(self, name: str, *further: Operand) -> None:
         """Emit a call of a function from this module."""
         matrices = self.a, self.b, self.c, self.addend
         layouts = [part for m in matrices for part in (m.start, m.row, m.column)]
         sizes = self.rows, self.columns, self.depth
-        self.alpha.function.call("void", name, *sizes, *layouts, self.alpha)
+        self.alpha.function.call("void", name, *sizes, *layouts, self.alpha, *further)
 
 
-def _start(module: Module, stem: str, element: str) -> tuple[Function, Update]:
+def _start(module: Module, stem: str, element: str, *further: str) -> tuple[Function, Update]:
     """The function that `Update.call` calls. Rows of `c` and the addend are contiguous."""
-    f = Function(module, stem, "void", [*["i64"] * 3, *["ptr", "i64", "i64"] * 4, element])
-    rows, columns, depth, *layouts, alpha = f.arguments
+    parameters = [*["i64"] * 3, *["ptr", "i64", "i64"] * 4, element]
+    f = Function(module, stem, "void", [*parameters, *further], exported=True)
+    rows, columns, depth, *layouts, alpha = f.arguments[: len(parameters)]
     a, b, c, addend = (Matrix(layouts[i], element, *layouts[i + 1 : i + 3]) for i in (0, 3, 6, 9))
     c, addend = c._replace(column=1), addend._replace(column=1)
     return f, Update(rows, columns, depth, a, b, c, addend, alpha)
@@ -53,7 +57,47 @@ def reads_past_edge() -> bool:
     return not host().has_avx512
 
 
-@piece
+@shared_glue
+def sweep(module: Module, element: str) -> str:
+    """An update of any size, a panel at a time.
+
+    The further arguments are a panel's depth and width, the inner loops for a whole panel and
+    for a narrower one, and for `a.T` and `b` a `copier`, or null, and room for its copy.
+    """
+    f, update = _start(module, "sweep", element, "i64", "i64", *["ptr"] * 6)
+    deepest, widest, whole, narrow, pack_a, packed_a, pack_b, packed_b = f.arguments[-8:]
+    with f.loop(update.depth, step=deepest) as p:
+        depth, is_first = minimum(f, update.depth - p, deepest), p.equals(0)
+        room = Matrix(packed_a, element, spaced(f.integer(update.rows), lanes_for(element)))
+        a = _packed(pack_a, room, update.a.corner(0, p).transposed(), depth, update.rows)
+        with f.loop(update.columns, step=widest) as j:
+            width, c = minimum(f, update.columns - j, widest), update.c.corner(0, j)
+            room = Matrix(packed_b, element, widest)
+            b = _packed(pack_b, room, update.b.corner(p, j), depth, width)
+            given = update.addend.start.differs(0).select(update.addend.at(0, j), 0)
+            addend = c._replace(
+                start=is_first.select(given, c.start), row=is_first.select(update.addend.row, c.row)
+            )
+            part = Update(update.rows, width, depth, a.transposed(), b, c, addend, update.alpha)
+            part.call(widest.equals(width).select(whole, narrow).text)
+    return f.finish()
+
+
+def spaced(columns: _Count, lanes: int) -> _Count:
+    """A row length of an odd number of vectors, which spreads a column over the whole cache."""
+    return ((columns + (lanes - 1)) // lanes | 1) * lanes
+
+
+def _packed(copier: Value, room: Matrix, source: Matrix, rows: Operand, columns: Operand) -> Matrix:
+    """The copy of `source`, or `source` itself if the copier is null."""
+    with copier.function.when(packs := copier.differs(0)):
+        run_copy(copier.text, room, source, rows, columns)
+    return source._replace(
+        start=packs.select(room.start, source.start), row=packs.select(room.row, source.row)
+    )
+
+
+@shared
 def panel(module: Module, element: str, height: int, vectors: int) -> str:
     """An update by outer products, for `b` with contiguous rows that end in the last vector."""
     f, update = _start(module, "panel", element)
@@ -80,7 +124,7 @@ def panel(module: Module, element: str, height: int, vectors: int) -> str:
     return f.finish()
 
 
-@piece
+@shared
 def dots(module: Module, element: str, height: int, width: int) -> str:
     """An update of `width` columns by dot products, for `a` and `b` contiguous along the depth."""
     f, update = _start(module, "dots", element)

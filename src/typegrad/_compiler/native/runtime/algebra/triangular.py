@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..emit import Function
+from ..engine import finish_as_glue
 from ..module import Kernel, Module, piece, round_up
 from ..target import host
 from ..threads import in_parallel
@@ -43,9 +44,10 @@ def solve_triangular(
         emit = system.unrolled if is_tiny else system.one_column
         chunks = min(chunks_worth(cycles), batch)
         return Kernel(f.finish(in_parallel(f, batch, chunks, f.arguments, emit)))
+    f = Function(Module(), "solve_triangular", "i32", ["ptr"] * 4, exported=True)
     units = batch * parts(columns, system.width)
     status = in_parallel(f, units, min(chunks_worth(cycles), units), f.arguments, system.one_panel)
-    return Kernel(f.finish(status), system.panel_bytes * host().threads)
+    return Kernel(finish_as_glue(f, module, status), system.panel_bytes * host().threads)
 
 
 class _System(NamedTuple):

@@ -1,0 +1,53 @@
+"""Large products through SciPy's BLAS, on processors where it beats our own loops.
+
+With 256-bit vectors or wider, ours are as fast, and need neither SciPy's import nor a second
+pool of threads. Narrower processors often have a matrix unit that only their BLAS can reach.
+"""
+
+from ..cpython import capsule_address, cython_functions
+from ..emit import Function
+from ..module import pointer
+from ..target import host
+from ..values import Value
+from .matrix import Matrix
+from .plans import Product, Strides
+
+_LEAST_WORK = 1 << 24
+_LARGEST_INT = (1 << 31) - 1
+
+
+def suits(product: Product) -> bool:
+    """Whether BLAS is the better choice, and can take these strides."""
+    m, n, k = product.m, product.n, product.k
+    layouts = _layout(product.a, m, k), _layout(product.b, k, n), _layout(product.c, m, n)
+    is_large = m * n * k >= _LEAST_WORK and min(m, n, k) >= 16
+    is_wanted = host().vector_bytes < 32 and is_large and not product.serial
+    return is_wanted and None not in layouts and product.c[1] == 1
+
+
+def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix, alpha: Value) -> None:
+    """Emit `c += alpha * a @ b`. BLAS counts by columns, so it is given the transposed product."""
+    name = "dgemm" if alpha.type == "double" else "sgemm"
+    routine = capsule_address(cython_functions("scipy.linalg.cython_blas")[name])
+    m, n, k = product.m, product.n, product.k
+    a_layout, b_layout = _layout(product.a, m, k), _layout(product.b, k, n)
+    assert a_layout and b_layout
+
+    def by_reference(type: str, *numbers: float) -> list[Value]:
+        return [f.pack([f.constant(type, number)]) for number in numbers]
+
+    flags = by_reference("i8", ord(b_layout[0]), ord(a_layout[0]))
+    sizes = by_reference("i32", n, m, k)
+    a_step, b_step, c_step = by_reference("i32", a_layout[1], b_layout[1], product.c[0])
+    (beta,) = by_reference(alpha.type, 1)
+    operands = f.pack([alpha]), b.start, b_step, a.start, a_step, beta, c.start, c_step
+    f.call("void", pointer(routine), *flags, *sizes, *operands)
+
+
+def _layout(strides: Strides, rows: int, columns: int) -> tuple[str, int] | None:
+    """BLAS's transposition flag and leading dimension, if it has them for these strides."""
+    if strides[1] == 1 and columns <= strides[0] and max(rows, strides[0]) <= _LARGEST_INT:
+        return "N", strides[0]
+    if strides[0] == 1 and rows <= strides[1] and max(columns, strides[1]) <= _LARGEST_INT:
+        return "T", strides[1]
+    return None
