@@ -68,11 +68,12 @@ assert_type(tg.jvp(tg.grad(lambda w: (w * w).sum()), (v,), (v,)), tuple[CV[N], C
 expected: Callable[[CV[N]], M[N, K]] = derive(lambda w: m @ w)
 passed_on = derive(lambda w: 2 * loss(w, m, u))
 assert_type(passed_on(v), CV[N])
+assert_type(derive(lambda p: p["a"][0] ** 2)({"a": [1.0]}), dict[str, list[Scalar]])
 multiplied = derive(lambda w: (m @ w).sum())
 assert_type(multiplied(v), CV[Any])
 bare = derive(lambda a, b, c=3: a * b**c)
 assert_type(bare(1.0, 2.0), tuple[Scalar, Scalar])
-bare(v, 2.0)  # error: [arg-type] expected "Scalar | float"
+bare(v, 2.0)  # error: [arg-type] expected "Scalar | float
 assert_type(derive(lambda a: a * derive(lambda b: a * b)(a))(s), Scalar)
 derive(lambda a: a.colour)  # error: [attr-defined] "Scalar" has no attribute "colour"
 

@@ -55,7 +55,7 @@ assert_type(tg.jacobian(spread)(v.T), Tensor[N, K, N])
 assert_type(derive(square)(m), Tensor[N, K, N, K])
 
 # Numbers and arrays stand in for values, but one kind does not for another.
-assert_type(derive(table_1a)(1, 2.5), tuple[M[N, K], M[N, K]])
+assert_type(derive(table_1a)(1, np.float32(2.5)), tuple[M[N, K], M[N, K]])
 assert_type(derive(total)(np.ones(2)), RV[N])
 derive(total)(v)  # error: [arg-type] expected "RowVector[N] | NumPyArray"
 
@@ -74,7 +74,7 @@ derive(options, wrt=("a", 0))  # error: [tg-wrt] twice
 derive(options, wrt="shfit")  # error: [tg-wrt] did you mean "shift"?
 derive(options, wrt="scale")  # error: [tg-input] "scale" of type "float"
 derive(options, wrt=str(1))  # error: [tg-unknown] write it as a literal
-derive(options, mode="backward")  # error: [arg-type] "mode"
+derive(options, mode="backward")  # error: [arg-type] mode must be
 
 
 def with_report(b: CV[N]) -> tuple[Scalar, dict[str, int]]:

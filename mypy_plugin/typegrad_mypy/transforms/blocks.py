@@ -19,7 +19,7 @@ from mypy.types import AnyType, Instance, ProperType, TupleType, Type, get_prope
 from .. import codes, kinds
 from ..hooks import Hooks
 from .checker import STUBS, Checker, Problem
-from .containers import map_items, resolve
+from .containers import declared, map_items, resolve
 from .leaves import axes_of, is_a, is_constant, is_integer, is_number, is_scalar, value_with
 from .records import Field, declared_fields
 
@@ -30,7 +30,7 @@ FIELDS: Final = f"{STUBS}.Fields"
 
 def product(checker: Checker, outer: Type, inner: Type) -> Type:
     """The structure `outer` with the structure `inner` in place of each of its values."""
-    inner = map_items(checker, inner, lambda item: item)
+    inner = declared(checker, inner)
 
     def replace(first: ProperType) -> Type:
         if is_scalar(inner) or isinstance(first, AnyType):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Final, cast
 
@@ -58,6 +59,11 @@ def unknown(type_: AnyType, message: str) -> Problem:
 def any_type() -> AnyType:
     """The `Any` of a dimension without a name."""
     return AnyType(TypeOfAny.special_form)
+
+
+def public_name(transform: Instance) -> str:
+    """The name of the transform that a class in the stubs stands for."""
+    return re.sub(r"\B(?=[A-Z])", "_", transform.type.name).lower()
 
 
 class Checker:

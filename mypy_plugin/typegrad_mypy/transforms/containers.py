@@ -19,12 +19,21 @@ from mypy.types import (
     get_proper_type,
 )
 
-from .checker import Checker, Problem
+from .checker import STUBS, Checker, Problem
 from .leaves import is_array, is_number, is_scalar, is_value
 
-_SEQUENCES: Final = ("builtins.list", "builtins.tuple", "typing.Sequence")
+READ_ONLY: Final = {"builtins.list": f"{STUBS}.ListOf", "builtins.dict": f"{STUBS}.DictOf"}
+
+_DECLARED: Final = {read_only: declared for declared, read_only in READ_ONLY.items()}
+_SEQUENCES: Final = (
+    "builtins.list",
+    READ_ONLY["builtins.list"],
+    "builtins.tuple",
+    "typing.Sequence",
+)
 _MAPPINGS: Final = (
     "builtins.dict",
+    READ_ONLY["builtins.dict"],
     "typing.Mapping",
     "collections.OrderedDict",
     "collections.defaultdict",
@@ -84,6 +93,11 @@ def with_items(checker: Checker, container: ProperType, items: Sequence[Type]) -
     return container.copy_modified(args=[*container.args[:-1], items[0]])
 
 
+def declared(checker: Checker, tree: Type) -> Type:
+    """A structure without the stand-ins that a transform accepts, at any depth."""
+    return map_items(checker, tree, lambda item: item)
+
+
 def map_items(checker: Checker, tree: Type, change: Callable[[ProperType], Type]) -> Type:
     """Change everything inside nested containers that is not itself one, records included."""
 
@@ -91,6 +105,8 @@ def map_items(checker: Checker, tree: Type, change: Callable[[ProperType], Type]
         if node in enclosing:
             return node
         proper = resolve(node)
+        if isinstance(proper, Instance) and proper.type.fullname in _DECLARED:
+            proper = checker.instance(_DECLARED[proper.type.fullname], *proper.args)
         items = items_of(proper)
         if items is None:
             return change(proper)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
+from mypy import errorcodes
 from mypy.nodes import Expression, LambdaExpr
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
@@ -24,22 +25,14 @@ from .. import codes
 from ..hooks import Hooks
 from .blocks import product
 from .callables import converting, name_of, transform
-from .checker import HOOKED, Checker, Problem, answering
+from .checker import HOOKED, Checker, Problem, answering, public_name
 from .containers import resolve
 from .lambdas import converted, outer_call, typing_lambdas
 from .trees import as_output, numbers_as_scalars
 from .wrt import Wrt, as_literal, input_of
 
 _CONFIGURED: Final = f"{HOOKED}.Configured"
-_NAMES: Final = {
-    "Derive": "derive",
-    "Grad": "grad",
-    "ValueAndGrad": "value_and_grad",
-    "Jacobian": "jacobian",
-    "Hessian": "hessian",
-    "TypegradJit": "jit",
-    "Checkpoint": "checkpoint",
-}
+_CLASSES: Final = ("Derive", "Grad", "ValueAndGrad", "Jacobian", "Hessian", "Jit", "Checkpoint")
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class _Transform:
 
     @property
     def name(self) -> str:
-        return _NAMES[self.which.type.name]
+        return public_name(self.which)
 
     @property
     def differentiates(self) -> bool:
@@ -134,6 +127,9 @@ def _result(checker: Checker, ctx: MethodContext) -> Type:
     called = _Transform.called(
         ctx.type, lambda name: as_literal(given[name][0]) if given.get(name) else NoneType()
     )
+    for mode in map(as_literal, given.get("mode", [])):
+        if isinstance(mode, LiteralType) and mode.value not in ("auto", "forward", "reverse"):
+            checker.report('mode must be "auto", "forward" or "reverse"', errorcodes.ARG_TYPE)
     if not ctx.args[0]:
         return checker.instance(_CONFIGURED, called.which, called.wrt, called.has_aux)
     return called.apply(checker, ctx.arg_types[0][0], ctx.args[0][0])
@@ -165,7 +161,7 @@ def _jit_through_partial(ctx: FunctionContext) -> Type:
     if not ctx.args[0]:
         return ctx.default_return_type
     checker = Checker(ctx.api, ctx.context)
-    jit = _Transform(checker.instance(f"{HOOKED}.TypegradJit"), NoneType(), NoneType())
+    jit = _Transform(checker.instance(f"{HOOKED}.Jit"), NoneType(), NoneType())
     return checker.answer(lambda: jit.apply(checker, ctx.arg_types[0][0], ctx.args[0][0]))
 
 
@@ -176,14 +172,14 @@ def _derive_through_partial(ctx: FunctionContext) -> Type:
     return ctx.default_return_type
 
 
-_CALLS: Final = [f"{HOOKED}.{name}.__call__" for name in [*_NAMES, "Configured"]]
+_CALLS: Final = [f"{HOOKED}.{name}.__call__" for name in [*_CLASSES, "Configured"]]
 
 HOOKS = Hooks(
     method=dict.fromkeys(_CALLS, answering(_result)),
     method_signature=dict.fromkeys(_CALLS, typing_lambdas(_inner_call)),
     # `functools.partial` calls a bare signature, which mypy knows only by these names.
     function={
-        "__call__ of TypegradJit": _jit_through_partial,
+        "__call__ of _Compiling": _jit_through_partial,
         "__call__ of _AnyOutput": _derive_through_partial,
         "__call__ of _ScalarOutput": _derive_through_partial,
     },

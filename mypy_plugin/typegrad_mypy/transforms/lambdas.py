@@ -31,7 +31,7 @@ from mypy.types import (
 
 from ..hooks import MethodSignatureHook
 from .callables import signature_of, solved
-from .checker import Checker, Problem, any_type
+from .checker import Checker, Problem, any_type, public_name
 from .containers import map_items, resolve
 from .leaves import as_value, is_array, is_number, is_vague, value_with
 
@@ -53,7 +53,10 @@ def typing_lambdas(inner_call: InnerCall) -> MethodSignatureHook:
             if call is not None:
                 expected = UnionType([call, expected])
         signature = ctx.default_signature
-        return signature.copy_modified(arg_types=[expected, *signature.arg_types[1:]])
+        assert isinstance(ctx.type, Instance)
+        return signature.copy_modified(
+            arg_types=[expected, *signature.arg_types[1:]], name=public_name(ctx.type)
+        )
 
     return hook
 

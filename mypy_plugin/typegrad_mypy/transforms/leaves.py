@@ -25,6 +25,7 @@ from .. import kinds
 from .checker import STUBS, Checker, Problem, any_type
 
 NUMPY_ARRAY: Final = f"{STUBS}.NumPyArray"
+NUMPY_SCALAR: Final = f"{STUBS}.NumPyScalar"
 WITH_AXES: Final = (kinds.COLUMN, kinds.ROW, kinds.MATRIX, kinds.TENSOR)
 
 _CONSTANTS: Final = (
@@ -66,7 +67,7 @@ def is_integer(type_: Type) -> bool:
 
 def is_number(type_: Type) -> bool:
     """Whether a type is a plain number, which counts as a `Scalar` in an output."""
-    return is_integer(type_) or is_a(type_, "builtins.float", "numpy.floating")
+    return is_integer(type_) or is_a(type_, "builtins.float", "numpy.floating", NUMPY_SCALAR)
 
 
 def is_array(type_: Type) -> bool:

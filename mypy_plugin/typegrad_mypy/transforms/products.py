@@ -14,7 +14,7 @@ from .. import codes
 from ..hooks import Hooks
 from .callables import converting, name_of, signature_of, transform
 from .checker import HOOKED, Checker, Problem, answering, unknown
-from .containers import map_items, resolve
+from .containers import declared, resolve
 from .derive import require_scalar
 from .lambdas import converted, typing_lambdas
 from .leaves import is_a, is_vague
@@ -49,8 +49,8 @@ def _received(checker: Checker, primal: Type, parameter: Type | None) -> Type:
     own = converted(checker, primal)
     if parameter is None or isinstance(resolve(parameter), (AnyType, UnpackType)):
         return own
-    declared = map_items(checker, parameter, lambda item: item)
-    return own if is_subtype(own, declared) and not is_vague(own) else declared
+    annotation = declared(checker, parameter)
+    return own if is_subtype(own, annotation) and not is_vague(own) else annotation
 
 
 def _items(type_: Type, what: str) -> list[Type]:

@@ -6,14 +6,24 @@ from collections.abc import Iterator
 from typing import Final
 
 from mypy.errorcodes import ErrorCode
-from mypy.types import AnyType, ProperType, TupleType, Type, UnionType, has_recursive_types
+from mypy.subtypes import is_subtype
+from mypy.types import (
+    AnyType,
+    Instance,
+    ProperType,
+    Type,
+    UnionType,
+    get_proper_type,
+    has_recursive_types,
+)
 
 from .. import codes
 from .blocks import fields_of, is_record
 from .checker import Checker, Problem, unknown
-from .containers import items_of, map_items, resolve, with_items
+from .containers import READ_ONLY, declared, items_of, map_items, resolve, with_items
 from .leaves import (
     NUMPY_ARRAY,
+    NUMPY_SCALAR,
     WITH_AXES,
     is_a,
     is_array,
@@ -27,11 +37,13 @@ from .leaves import (
 # A generic record can hold ever larger instances of itself.
 DEEPEST: Final = 12
 
+_MARK_IT: Final = "mark it with field(metadata=tg.CONSTANT)"
 
-def as_input(checker: Checker, tree: Type, name: str) -> Type:
+
+def as_input(checker: Checker, tree: Type, name: str, other_fix: str = "") -> Type:
     """The type of something to differentiate, or a problem that says why it cannot be."""
-    _require_values(checker, tree, name, codes.INPUT)
-    return map_items(checker, tree, lambda item: item)
+    _require_values(checker, tree, name, codes.INPUT, other_fix)
+    return declared(checker, tree)
 
 
 def as_output(checker: Checker, tree: Type, function: str) -> Type:
@@ -39,7 +51,7 @@ def as_output(checker: Checker, tree: Type, function: str) -> Type:
     if isinstance(proper := resolve(tree), AnyType):
         raise unknown(proper, f'Cannot tell what "{function}" returns; annotate its result')
     tree = numbers_as_scalars(checker, tree)
-    _require_values(checker, tree, f"{function}(...)", codes.OUTPUT)
+    _require_values(checker, tree, f"{function}(...)", codes.OUTPUT, "")
     return tree
 
 
@@ -52,39 +64,41 @@ def widen(checker: Checker, parameter: Type) -> Type:
     """A parameter's type, with the numbers and arrays that a transform converts for it."""
     proper = resolve(parameter)
     if is_scalar(proper):
-        return UnionType([proper, checker.instance("builtins.float")])
+        numbers = map(checker.instance, ["builtins.float", NUMPY_SCALAR])
+        return UnionType([proper, *numbers])
     if is_a(proper, *WITH_AXES):
         return UnionType([proper, checker.instance(NUMPY_ARRAY)])
-    # Lists and dicts are invariant, so a wider item would shut out the declared type itself.
-    covariant = isinstance(proper, (TupleType, UnionType)) or is_a(proper, "builtins.tuple")
     items = items_of(proper)
-    if covariant and items and not has_recursive_types(parameter):
-        return with_items(checker, proper, [widen(checker, item) for _, item in items])
-    return parameter
+    if not items or has_recursive_types(parameter):
+        return parameter
+    wide = get_proper_type(with_items(checker, proper, [widen(checker, t) for _, t in items]))
+    if wide == proper:
+        return parameter
+    if isinstance(wide, Instance) and wide.type.fullname in READ_ONLY:
+        return checker.instance(READ_ONLY[wide.type.fullname], *wide.args)
+    # An invariant container of wider items would shut out the declared type itself.
+    return wide if is_subtype(proper, wide) else parameter
 
 
-def _require_values(checker: Checker, tree: Type, name: str, code: ErrorCode) -> None:
+def _require_values(checker: Checker, tree: Type, name: str, code: ErrorCode, fix: str) -> None:
     found = False
     for path, leaf, in_record in _leaves(checker, tree, name, False, set()):
         if is_value(leaf) or is_open(leaf) or is_record(checker, leaf):
             found = True
         elif not is_constant(leaf):
-            raise Problem(_refusal(checker, path, leaf, in_record, code), code)
+            other_fix = f", or {_MARK_IT}" if in_record else fix
+            raise Problem(_refusal(checker, path, leaf) + other_fix, code)
     if not found:
-        raise Problem(_refusal(checker, name, resolve(tree), False, code), code)
+        raise Problem(_refusal(checker, name, resolve(tree)) + fix, code)
 
 
-def _refusal(checker: Checker, path: str, leaf: ProperType, field: bool, code: ErrorCode) -> str:
+def _refusal(checker: Checker, path: str, leaf: ProperType) -> str:
     if is_number(leaf):
         fix = "make it a Scalar"
     elif is_array(leaf):
         fix = "make it a CV, RV or Matrix"
     else:
         fix = "use typed values, or tuples, lists, dicts and dataclasses of them"
-    if field:
-        fix += ", or mark it with field(metadata=tg.CONSTANT)"
-    elif code is codes.INPUT:
-        fix += ", or leave it out with wrt"
     return f'Cannot differentiate "{path}" of type {checker.show(leaf)}; {fix}'
 
 
@@ -106,7 +120,7 @@ def _leaves(
             if not field.in_init:
                 raise Problem(
                     f'Cannot differentiate "{path}.{name}", which has init=False; make it a '
-                    "property, or mark it with field(metadata=tg.CONSTANT)",
+                    f"property, or {_MARK_IT}",
                     codes.INPUT,
                 )
             yield from _leaves(checker, field.type, f"{path}.{name}", True, seen)

@@ -88,7 +88,7 @@ def input_of(checker: Checker, signature: CallableType, expression: Expression, 
     for index, path in enumerate(paths):
         if any(f"{other}.".startswith(f"{path}.") for other in paths[:index] + paths[index + 1 :]):
             raise Problem(f'wrt picks "{path}", or a part of it, twice', codes.WRT)
-    inputs = [as_input(checker, type_, path) for path, type_ in found]
+    inputs = [as_input(checker, type_, path, ", or leave it out with wrt") for path, type_ in found]
     return checker.tuple_of(*inputs) if wrt.is_tuple or len(inputs) > 1 else inputs[0]
 
 

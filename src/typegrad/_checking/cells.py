@@ -22,7 +22,9 @@ _SETTINGS: Final = (
     "# mypy: implicit-reexport, allow-untyped-globals, "
     'disable-error-code="top-level-await,await-not-async"'
 )
-_SILENCED: Final = "  # type: ignore[assignment, attr-defined, import, misc, no-redef, unused-ignore]"
+_SILENCED: Final = (
+    "  # type: ignore[assignment, attr-defined, import, misc, no-redef, unused-ignore]"
+)
 _FROM_IPYTHON: Final = {"In", "Out", "display", "get_ipython"}
 _DEFINITIONS: Final = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS: Final = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

@@ -32,6 +32,8 @@ __all__ = [
 
 _Outer = TypeVar("_Outer", default=Any)
 _Inner = TypeVar("_Inner", default=Any)
+_Key = TypeVar("_Key", covariant=True)
+_Item = TypeVar("_Item", covariant=True)
 
 @final
 class Blocks(Generic[_Outer, _Inner]):
@@ -51,6 +53,8 @@ class Batch(Generic[_Outer]):
 class Fields(Generic[_Inner]):
     """In `Blocks[Record, Fields[tuple[...]]]`, the new type of each field, in order."""
 
+# What a transform accepts in place of its function's own types.
+
 @type_check_only
 class NumPyArray(Protocol):
     """Any `numpy.ndarray`, under a name that keeps signatures short."""
@@ -59,6 +63,27 @@ class NumPyArray(Protocol):
     def strides(self) -> tuple[int, ...]: ...
     @property
     def flat(self) -> Iterator[Any]: ...
+
+@type_check_only
+class NumPyScalar(Protocol):
+    """A number such as `numpy.float32(1)`."""
+
+    @property
+    def strides(self) -> tuple[()]: ...
+    def __float__(self) -> float: ...
+
+@type_check_only
+class ListOf(Protocol[_Item]):
+    """A list that is only read, so that a `list[float]` is a `ListOf[Scalar | float]`."""
+
+    def pop(self) -> _Item: ...
+    def sort(self, *, key: Any) -> None: ...
+
+@type_check_only
+class DictOf(Protocol[_Key, _Item]):
+    """A dict that is only read."""
+
+    def popitem(self) -> tuple[_Key, _Item]: ...
 
 MYPY: Final = False
 

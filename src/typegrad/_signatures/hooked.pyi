@@ -5,7 +5,7 @@ in `d = derive`, and for a decorator.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,6 @@ _Picks = TypeVar("_Picks")
 _HasAux = TypeVar("_HasAux")
 
 _Function: TypeAlias = Callable[..., object]
-_Mode: TypeAlias = Literal["auto", "forward", "reverse"]
 _Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
 
 # What `plain` puts in place of a vector, a matrix and a tensor.
@@ -38,7 +37,7 @@ class _AnyOutput(_Named):
         f: _Function = ...,
         *,
         wrt: _Wrt = None,
-        mode: _Mode = "auto",
+        mode: str = "auto",
         check: bool = False,
         tag: str | None = None,
     ) -> Callable[..., Any]: ...
@@ -50,7 +49,7 @@ class _ScalarOutput(_Named):
         *,
         wrt: _Wrt = None,
         has_aux: bool = False,
-        mode: _Mode = "auto",
+        mode: str = "auto",
         check: bool = False,
         tag: str | None = None,
     ) -> Callable[..., Any]: ...
@@ -61,8 +60,10 @@ class Hessian(_AnyOutput): ...
 class Grad(_ScalarOutput): ...
 class ValueAndGrad(_ScalarOutput): ...
 
-class TypegradJit(_Named):
+class _Compiling(_Named):
     def __call__(self, f: _Function = ..., *, strict: bool = False) -> Callable[..., Any]: ...
+
+class Jit(_Compiling): ...
 
 class Checkpoint(_Named):
     def __call__(self, f: _Function) -> Callable[..., Any]: ...
@@ -115,7 +116,7 @@ grad: Grad
 hessian: Hessian
 hvp: Hvp
 jacobian: Jacobian
-jit: TypegradJit
+jit: Jit
 jvp: Jvp
 plain: Plain
 primitive: Primitive

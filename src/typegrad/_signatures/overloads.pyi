@@ -40,7 +40,7 @@ class _Vague(Protocol):
     def __call__(self, first: None, /, *args: Any, **kwargs: Any) -> Any: ...
 
 class _Options(TypedDict, total=False):
-    mode: Literal["auto", "forward", "reverse"]
+    mode: Literal["auto", "forward", "reverse"] | str
     check: bool
     tag: str | None
 
