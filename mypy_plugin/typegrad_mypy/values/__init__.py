@@ -40,6 +40,7 @@ _OPERATORS = {
     **_each((*_VALUES, kinds.INDEX), _ORDER, elementwise.comparison),
     **_each((*_VALUES, kinds.INDEX), "__eq__ __ne__", elementwise.equality),
     **_each([kinds.MASK, kinds.CONDITION], _LOGIC, elementwise.logic),
+    **_each(_VALUES, "__rmatmul__", products.reflected_matmul),
 }
 _METHODS = {
     **_each(_PRODUCTS, "__matmul__", products.matmul),
@@ -57,6 +58,11 @@ _MAPS = {
     f"{kinds.MATRIX}.map_columns": partial(mapping.result, along=1),
 }
 _FUNCTIONS = ("typegrad._functions", "typegrad.linalg", "typegrad.special")
+_NUMBERS = (
+    "builtins.float",
+    "builtins.int",
+    *(f"numpy.{name}" for name in ("floating", "float32", "float64", "signedinteger", "int64")),
+)
 _UFUNCS = (
     "numpy._typing._ufunc._UFunc_Nin1_Nout1",
     "numpy._typing._ufunc._UFunc_Nin2_Nout1",
@@ -74,18 +80,17 @@ HOOKS = Hooks(
     },
     method_signature={
         **dict.fromkeys(_OPERATORS | _METHODS, loosen),
+        **_each(_VALUES, f"{_ARITHMETIC} {_REFLECTED}", elementwise.arithmetic_signature),
         **dict.fromkeys(_MAPS, mapping.open_result),
-        **_each(
-            ["numpy.ndarray"],
-            f"{_ARITHMETIC} {_ORDER} {_IN_PLACE} __eq__ __ne__ __matmul__",
-            with_numpy.array_operator,
-        ),
+        **_each(["numpy.ndarray"], _IN_PLACE, with_numpy.array_update),
         **_each(_UFUNCS, "__call__", with_numpy.admit_values),
     },
     method={
         **{name: checked_operator(rule) for name, rule in _OPERATORS.items()},
         **{name: checked(rule) for name, rule in _METHODS.items()},
         **_MAPS,
+        **_each(_NUMBERS, f"{_ORDER} __eq__ __ne__", elementwise.number_comparison),
+        **_each(["numpy.ndarray"], f"{_ARITHMETIC} __matmul__", with_numpy.array_operator),
         **_each(_VALUES, "map", with_python.mapped_function),
         **_each(_UFUNCS, "__call__", with_numpy.ufunc_call),
         f"{kinds.TENSOR}.__iter__": indexing.iterate,

@@ -6,7 +6,6 @@ from mypy.plugin import AttributeContext
 from mypy.types import (
     TupleType,
     Type,
-    get_proper_type,
 )
 
 from typegrad_mypy import codes
@@ -85,7 +84,7 @@ def position_of_extreme(call: Call) -> Type:
 
 def reversed_axes(ctx: AttributeContext) -> Type:
     """`t.T`."""
-    tensor = Operand(get_proper_type(ctx.type), "the tensor")
+    tensor = Operand(ctx.type, "the tensor")
     instance = instance_of(tensor.type)
     if instance is None or tensor.dims is None:
         return ctx.default_attr_type

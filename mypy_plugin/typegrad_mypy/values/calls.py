@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 from mypy import nodes
@@ -11,7 +11,7 @@ from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.messages import format_type_bare
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
-from mypy.types import Instance, Type, UnpackType, get_proper_type
+from mypy.types import Instance, Type, UnpackType
 
 from typegrad_mypy import codes, kinds
 from typegrad_mypy.values.operands import ANY, Kind, Operand
@@ -109,6 +109,18 @@ def callee_name(context: nodes.Context) -> str:
     return "this operation"
 
 
+def other_side(ctx: MethodSigContext) -> Type | None:
+    """The argument of an operator's method, which except in `+=` mypy has inferred already."""
+    if len(ctx.args) != 1 or len(ctx.args[0]) != 1 or isinstance(ctx.context, nodes.CallExpr):
+        return None
+    other = ctx.args[0][0]
+    if isinstance(other, nodes.TempNode):
+        return other.type
+    if isinstance(ctx.context, nodes.OperatorAssignmentStmt):
+        return ctx.api.get_expression_type(other)
+    return checker_of(ctx).lookup_type_or_none(other)
+
+
 def read_call(ctx: CallContext) -> Call:
     """The receiver and arguments of a call."""
     operands: list[Operand] = []
@@ -116,10 +128,10 @@ def read_call(ctx: CallContext) -> Call:
     for parameter, types, expressions in zip(ctx.callee_arg_names, ctx.arg_types, ctx.args):
         for typ, expression in zip(types, expressions):
             role = f"argument {len(operands) + 1}"
-            operands.append(Operand(get_proper_type(typ), role, expression))
+            operands.append(Operand(typ, role, expression))
             parameters.append(parameter)
     if isinstance(ctx, MethodContext):
-        receiver = Operand(get_proper_type(ctx.type), "the value", _receiver_of(ctx.context))
+        receiver = Operand(ctx.type, "the value", _receiver_of(ctx.context))
         return Call(ctx, (receiver, *operands), ("self", *parameters))
     return Call(ctx, tuple(operands), tuple(parameters))
 
@@ -135,15 +147,15 @@ def _receiver_of(context: nodes.Context) -> nodes.Expression | None:
 def sides(call: Call, reflected: bool = False) -> tuple[Operand, Operand]:
     """The left and right operands of an operator's method."""
     left, right = call.operands[::-1] if reflected else call.operands
+    written = [left.expression, right.expression]
     context = call.ctx.context
     if isinstance(context, nodes.OpExpr):
-        left, right = (
-            replace(left, expression=context.left),
-            replace(right, expression=context.right),
-        )
+        written = [context.left, context.right]
     elif isinstance(context, nodes.ComparisonExpr) and len(context.operands) == 2:
         if isinstance(right.expression, nodes.TempNode):  # mypy has turned `a < b` into `b > a`.
             left, right = right, left
-        left = replace(left, expression=context.operands[0])
-        right = replace(right, expression=context.operands[1])
-    return replace(left, role="the left side"), replace(right, role="the right side")
+        written = [*context.operands]
+    return (
+        Operand(left.type, "the left side", written[0]),
+        Operand(right.type, "the right side", written[1]),
+    )

@@ -49,14 +49,15 @@ def is_plain_call(ctx: SignatureContext) -> bool:
 
 def loosen(ctx: SignatureContext) -> CallableType:
     """The signature hook that leaves all checking of types to the rule."""
-    signature = ctx.default_signature
-    if not is_plain_call(ctx):
-        return signature
+    return returning(ctx, _LEFT_TO_RULE) if is_plain_call(ctx) else ctx.default_signature
+
+
+def returning(ctx: SignatureContext, result: Type) -> CallableType:
+    """A signature that takes any arguments and gives `result`."""
     # Not Any, from which mypy would infer Any for the dimensions of a generic call inside.
-    anything = ctx.api.named_generic_type("builtins.object", [])
-    return signature.copy_modified(
-        arg_types=[anything] * len(signature.arg_types), ret_type=_LEFT_TO_RULE, variables=[]
-    )
+    anything = checker_of(ctx).named_type("builtins.object")
+    arg_types: list[Type] = [anything] * len(ctx.default_signature.arg_types)
+    return ctx.default_signature.copy_modified(arg_types=arg_types, ret_type=result, variables=[])
 
 
 def apply(rule: Rule, ctx: CallContext) -> Type:
@@ -81,14 +82,14 @@ def checked(rule: Rule) -> Callable[[CallContext], Type]:
 
 def checked_operator(rule: Rule) -> Callable[[CallContext], Type]:
     """As `checked`, for an operator that has a reflected form."""
-    plain_hook = checked(rule)
 
     def hook(ctx: CallContext) -> Type:
+        if ctx.default_return_type is not _LEFT_TO_RULE:
+            return ctx.default_return_type
         is_operator = isinstance(ctx.context, (nodes.OpExpr, nodes.ComparisonExpr))
-        others = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
-        is_final = is_operator and Kind.OTHER not in map(kind_of, others)
+        is_final = is_operator and Kind.OTHER not in map(kind_of, alternatives(ctx.arg_types[0][0]))
         with _no_second_attempt(ctx) if is_final else nullcontext():
-            return plain_hook(ctx)
+            return apply(rule, ctx)
 
     return hook
 

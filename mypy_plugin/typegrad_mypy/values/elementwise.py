@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mypy.types import Type
+from mypy.plugin import MethodContext, MethodSigContext
+from mypy.types import CallableType, Type
 
-from typegrad_mypy.values.calls import Call, MismatchError, sides
+from typegrad_mypy.values.calls import Call, MismatchError, other_side, sides
+from typegrad_mypy.values.checking import apply, loosen, returning
 from typegrad_mypy.values.dimensions import Axis, Dimensions, axes_of
 from typegrad_mypy.values.operands import (
     ANY,
@@ -69,6 +71,15 @@ def _different_kinds(call: Call, first: Operand, second: Operand) -> MismatchErr
     )
 
 
+def arithmetic_signature(ctx: MethodSigContext) -> CallableType:
+    """Most arithmetic keeps the type of the receiver. Saying so here spares the rule's time."""
+    other, expected = other_side(ctx), ctx.api.type_context[-1]
+    if other is None or (expected is not None and kind_of(expected) is Kind.NUMBER):
+        return loosen(ctx)
+    keeps_type = kind_of(other) in (Kind.NUMBER, Kind.SCALAR) or other == ctx.type
+    return returning(ctx, ctx.type) if keeps_type else loosen(ctx)
+
+
 def arithmetic(call: Call) -> Type:
     """`a + b` and its relatives."""
     return broadcast(call, sides(call))
@@ -96,6 +107,14 @@ def comparison(call: Call) -> Type:
 def equality(call: Call) -> Type:
     """`a == b`, which unlike `a < b` takes any object."""
     return call.builtin("bool") if call.operands[1].kind is Kind.OTHER else comparison(call)
+
+
+def number_comparison(ctx: MethodContext) -> Type:
+    """`0 == x` and `np.float64(0) < x`, which the number's own signature types as a bool."""
+    others = [typ for types in ctx.arg_types for typ in types]
+    if len(others) != 1 or kind_of(others[0]) not in DIFFERENTIABLE:
+        return ctx.default_return_type
+    return apply(comparison, ctx)
 
 
 def logic(call: Call) -> Type:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from mypy import nodes
 from mypy.plugin import MethodContext
@@ -101,7 +100,7 @@ def select_part(call: Call) -> Type:
     """`x.at[key]`."""
     at, key = call.operands
     assert isinstance(at.type, Instance)
-    value = replace(at.of_type(at.type.args[0]), expression=_before_at(at.expression))
+    value = Operand(at.type.args[0], "the value", _before_at(at.expression))
     return call.make_class("Update", value.type, _part(call, value, key))
 
 
@@ -114,7 +113,7 @@ def update_part(call: Call) -> Type:
     update, value = call.operands
     assert isinstance(update.type, Instance)
     whole, part_type = update.type.args
-    part = replace(update.of_type(part_type), role="the part to change")
+    part = Operand(part_type, "the part to change", update.expression)
     if part.kind in VECTORS and value.kind in VECTORS:
         # A vector fills a row or a column whichever way it stands.
         part = part.of_type(call.make(value.kind, Axis(part, 0).dim))

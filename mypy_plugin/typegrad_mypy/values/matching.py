@@ -20,7 +20,6 @@ from mypy.types import (
     TypeVarType,
     UnpackType,
     find_unpack_in_list,
-    get_proper_type,
 )
 
 from typegrad_mypy import codes
@@ -89,8 +88,7 @@ class Match:
 
     def _written_items(self, entry: nodes.Expression) -> tuple[Operand, ...]:
         expression = entry.expr if isinstance(entry, nodes.StarExpr) else entry
-        typ = get_proper_type(self.call.ctx.api.get_expression_type(expression))
-        operand = Operand(typ, "an item", expression)
+        operand = Operand(self.call.ctx.api.get_expression_type(expression), "an item", expression)
         return operand.items() if isinstance(entry, nodes.StarExpr) else (operand,)
 
     def _whole(self, variable: TypeVarType, operand: Operand) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from mypy.maptype import map_instance_to_supertype
@@ -88,20 +87,19 @@ def alternatives(typ: Type) -> list[ProperType]:
 def kind_of(typ: Type) -> Kind:
     """The kind of operand that `typ` is."""
     typ = get_proper_type(typ)
-    if is_unknown(typ):
-        return Kind.UNKNOWN
+    if isinstance(typ, Instance):
+        for base in typ.type.mro:
+            if kind := _KIND_OF_CLASS.get(base.fullname):
+                return kind
+        return Kind.UNKNOWN if typ.type.fallback_to_any else Kind.OTHER
+    if isinstance(typ, LiteralType):
+        return kind_of(typ.fallback)
     if isinstance(typ, TypeVarType):
         allowed = {kind_of(member) for member in alternatives(typ.upper_bound)}
         if len(allowed) == 1:
             return allowed.pop()
         return Kind.GENERIC if allowed <= {*DIFFERENTIABLE, Kind.NUMBER} else Kind.OTHER
-    instance = instance_of(typ)
-    if instance is None:
-        return Kind.OTHER
-    for base in instance.type.mro:
-        if base.fullname in _KIND_OF_CLASS:
-            return _KIND_OF_CLASS[base.fullname]
-    return Kind.UNKNOWN if instance.type.fallback_to_any else Kind.OTHER
+    return Kind.UNKNOWN if is_unknown(typ) else Kind.OTHER
 
 
 def literal_of(typ: Type) -> object:
@@ -117,17 +115,27 @@ def literal_of(typ: Type) -> object:
     return typ.value if isinstance(typ, LiteralType) else ...
 
 
-@dataclass(frozen=True)
+def _dims_of(typ: Type, kind: Kind) -> tuple[Type, ...] | None:
+    """The dimension of each axis, or None if even their number is unknown."""
+    if kind is Kind.SCALAR or kind is Kind.NUMBER:
+        return ()
+    instance = instance_of(typ) if kind in SHAPED or kind is Kind.INDEX else None
+    if instance is None or find_unpack_in_list(instance.args) is not None:
+        return None
+    return instance.args
+
+
 class Operand:
     """A receiver or argument. `role` names it in messages if its expression is too long to."""
 
-    type: ProperType
-    role: str
-    expression: Expression | None = None
-    kind: Kind = field(init=False)
+    __slots__ = ("dims", "expression", "kind", "role", "type")
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "kind", kind_of(self.type))
+    def __init__(self, typ: Type, role: str, expression: Expression | None = None) -> None:
+        self.type = get_proper_type(typ)
+        self.role = role
+        self.expression = expression
+        self.kind = kind_of(self.type)
+        self.dims = _dims_of(self.type, self.kind)
 
     @property
     def text(self) -> str | None:
@@ -138,16 +146,6 @@ class Operand:
     def name(self) -> str:
         """What messages call this operand."""
         return f'"{self.text}"' if self.text else self.role
-
-    @property
-    def dims(self) -> tuple[Type, ...] | None:
-        """The dimension of each axis, or None if even their number is unknown."""
-        if self.kind in (Kind.SCALAR, Kind.NUMBER):
-            return ()
-        instance = instance_of(self.type)
-        if instance is None or self.kind not in (*SHAPED, Kind.INDEX):
-            return None
-        return instance.args if find_unpack_in_list(instance.args) is None else None
 
     @property
     def is_none(self) -> bool:
@@ -178,7 +176,7 @@ class Operand:
             written = self.expression.items if isinstance(self.expression, TupleExpr) else []
             is_paired = len(written) == len(self.type.items)
             return tuple(
-                Operand(get_proper_type(item), role, written[i] if is_paired else None)
+                Operand(item, role, written[i] if is_paired else None)
                 for i, item in enumerate(self.type.items)
             )
         instance = instance_of(self.type)
@@ -186,7 +184,7 @@ class Operand:
         iterable = next((base for base in bases if base.fullname == "typing.Iterable"), None)
         if instance is None or iterable is None:
             return ()
-        item = Operand(get_proper_type(map_instance_to_supertype(instance, iterable).args[0]), role)
+        item = Operand(map_instance_to_supertype(instance, iterable).args[0], role)
         # Values of different dimensions in one list have been joined to `object`.
         is_joined = isinstance(item.type, Instance) and item.type.type.name == "object"
         return (item.of_type(ANY) if is_joined else item,)
@@ -204,7 +202,7 @@ class Operand:
 
     def of_type(self, typ: Type) -> Operand:
         """The same argument, seen as another type."""
-        return replace(self, type=get_proper_type(typ))
+        return Operand(typ, self.role, self.expression)
 
     def unnamed(self) -> Operand:
         """The same argument with `Any` for each of its dimensions."""

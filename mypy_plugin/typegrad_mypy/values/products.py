@@ -26,9 +26,17 @@ _REMEDIES = {
 
 def matmul(call: Call) -> Type:
     """`a @ b`."""
-    left, right = sides(call)
+    return _product(call, *sides(call))
+
+
+def reflected_matmul(call: Call) -> Type:
+    """`a @ b` as the method of `b`, which is asked only when `a` has refused."""
+    return _product(call, *sides(call, reflected=True))
+
+
+def _product(call: Call, left: Operand, right: Operand) -> Type:
     kinds = (left.kind, right.kind)
-    if right.kind in (Kind.UNKNOWN, Kind.GENERIC):
+    if Kind.UNKNOWN in kinds or Kind.GENERIC in kinds:
         return ANY
     if kinds == (Kind.COLUMN, Kind.ROW):
         return call.make(Kind.MATRIX, axes_of(left)[0].dim, axes_of(right)[0].dim)
@@ -57,9 +65,12 @@ def _advice(left: Operand, right: Operand) -> str:
 
 def _no_product(call: Call, left: Operand, right: Operand) -> MismatchError:
     meant = call.value_with([ANY] if Kind.MATRIX in (left.kind, right.kind) else [])
-    if right.kind not in (*DIFFERENTIABLE, Kind.NUMBER):
-        return not_an_operand(call, right, meant)
-    otherwise = "use tg.einsum" if right.kind in SHAPED else 'scale with "*"'
+    for side in (left, right):
+        if side.kind not in (*DIFFERENTIABLE, Kind.NUMBER):
+            return not_an_operand(call, side, meant)
+    otherwise = (
+        "use tg.einsum" if left.kind in SHAPED and right.kind in SHAPED else 'scale with "*"'
+    )
     remedy = _REMEDIES.get((left.kind, right.kind), otherwise)
     facts = f"{what_it_is(call, left)} and {what_it_is(call, right)}"
     if left.type == right.type:

@@ -9,8 +9,8 @@ from mypy.plugin import MethodContext, MethodSigContext
 from mypy.types import CallableType, Instance, Type, UnionType
 
 from typegrad_mypy import codes
-from typegrad_mypy.values.calls import callee_name, checker_of, class_info
-from typegrad_mypy.values.checking import loosen, result_after_error
+from typegrad_mypy.values.calls import callee_name, class_info, other_side
+from typegrad_mypy.values.checking import result_after_error, returning
 from typegrad_mypy.values.operands import (
     DIFFERENTIABLE,
     Kind,
@@ -29,17 +29,25 @@ _FLOAT_VALUED = re.compile(
 )
 
 
-def array_operator(ctx: MethodSigContext) -> CallableType:
-    """`array + x`, for which NumPy's own signatures give a long list of overloads, or `Any`."""
-    # Except in `+=`, the right side has been inferred already, and doing it again would be slow.
-    is_in_place = isinstance(ctx.context, nodes.OperatorAssignmentStmt)
-    type_of = ctx.api.get_expression_type if is_in_place else checker_of(ctx).lookup_type_or_none
-    known = [type_of(arg) for args in ctx.args for arg in args]
-    if not any(typ is not None and kind_of(typ) in DIFFERENTIABLE for typ in known):
+def array_operator(ctx: MethodContext) -> Type:
+    """`array + x`, which NumPy's signatures accept if the array's dtype is unknown."""
+    if any(kind_of(typ) in DIFFERENTIABLE for types in ctx.arg_types for typ in types):
+        _refuse_array(ctx)
+    return ctx.default_return_type
+
+
+def array_update(ctx: MethodSigContext) -> CallableType:
+    """`array += x`, which has no reflected form to word the error."""
+    other = other_side(ctx)
+    if other is None or kind_of(other) not in DIFFERENTIABLE:
         return ctx.default_signature
+    _refuse_array(ctx)
+    return returning(ctx, ctx.type)
+
+
+def _refuse_array(ctx: MethodContext | MethodSigContext) -> None:
     sentence = f"The left side is a NumPy array, which {callee_name(ctx.context)} does not take"
     ctx.api.fail(f"{sentence} beside a typed value; {WRAP_ARRAY}", ctx.context, code=codes.KIND)
-    return loosen(ctx)
 
 
 def admit_values(ctx: MethodSigContext) -> CallableType:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mypy import nodes
 from mypy.plugin import FunctionContext, MethodContext
 from mypy.typeops import make_simplified_union
-from mypy.types import Type, get_proper_type
+from mypy.types import Type
 
 from typegrad_mypy import codes
 from typegrad_mypy.values.calls import Call, CallContext, MismatchError
@@ -29,7 +29,7 @@ def builtin_sum(ctx: FunctionContext) -> Type:
 
 def _items(iterables: list[Type]) -> list[Type]:
     """The element types of some lists or generators."""
-    items = [item for typ in iterables for item in Operand(get_proper_type(typ), "").items()]
+    items = [item for typ in iterables for item in Operand(typ, "").items()]
     return [member for item in items for member in alternatives(item.type)]
 
 
