@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from typegrad._autodiff.higher_order import HigherOrder
@@ -27,17 +28,25 @@ class ForwardTrace(Differentiation):
     def __init__(self, name: str, careful: bool) -> None:
         super().__init__(name)
         self.careful = careful
+        self.widest = 1  # The number of elements in the largest value so far.
 
     def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Tangent]]:
         own = [isinstance(x, Dual) and x.trace is self for x in args]
         values = [x.value if is_own else x for x, is_own in zip(args, own)]
         return values, [x.tangent if is_own else None for x, is_own in zip(args, own)]
 
+    def inputs(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
+        """Values that count as being differentiated, even where a tangent is absent."""
+        return [Dual(self, x, tangent) for x, tangent in zip(values, tangents)]
+
     def join(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
         return [x if t is None else Dual(self, x, t) for x, t in zip(values, tangents)]
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        return IEEE.copy().run(self._push, primitive, args, params)
+        result = IEEE.copy().run(self._push, primitive, args, params)
+        if type(result) is Dual and result.value.shape:
+            self.widest = max(self.widest, math.prod(result.value.shape))
+        return result
 
     def _push(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is not None:

@@ -51,7 +51,7 @@ class Shell(NamedTuple):
     def hints(self, hint: Hint) -> Sequence[Hint]:
         """What the annotations say of each child, given the hint for the whole."""
         if self.is_blocks:
-            return [UNKNOWN] * len(self.keys)
+            return [h.without_kinds() for h in self._replace(is_blocks=False).hints(hint)]
         if self.is_record or typing.is_typeddict(hint.origin):
             cls = self.cls if self.is_record else hint.origin
             declared = field_hints(cls)
@@ -82,7 +82,9 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     if cls is tuple or cls is list:
         return Shell(cls, range(len(value))), value
     if isinstance(value, dict):
-        return Shell(cls, [*value], extras=getattr(value, "default_factory", None)), [*value.values()]
+        return Shell(cls, [*value], extras=getattr(value, "default_factory", None)), [
+            *value.values()
+        ]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
     if not is_record(cls):
@@ -93,7 +95,14 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     extras = {
         name: x
         for name, x in getattr(value, "__dict__", {}).items()
-        if name not in fields and not isinstance(getattr(cls, name, None), functools.cached_property)
+        if name not in fields
+        and not isinstance(getattr(cls, name, None), functools.cached_property)
     }
     names = [name for name in fields if hasattr(value, name)]
     return Shell(cls, names, True, False, extras), [getattr(value, name) for name in names]
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of the containers in `value`, which shares everything else."""
+    opened = open_container(value)
+    return value if opened is None else opened[0].build([snapshot(child) for child in opened[1]])

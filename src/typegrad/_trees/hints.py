@@ -32,6 +32,12 @@ class Hint(NamedTuple):
             return variables.get(self.origin, UNKNOWN)
         return self._replace(args=tuple(arg.bound(variables) for arg in self.args))
 
+    def without_kinds(self) -> Hint:
+        """What still holds of this hint once blocks have replaced the values."""
+        if self.origin in TYPED:
+            return UNKNOWN
+        return self._replace(args=tuple(arg.without_kinds() for arg in self.args))
+
 
 UNKNOWN = Hint()
 

@@ -19,7 +19,16 @@ from typegrad._values.operands import by_rank
 from typegrad._values.standins import StagedArray
 from typegrad.errors import KindError, TypegradError
 
-_PASSING = (int, str, bytes, type(None), enum.Enum, kinds.Index, kinds.Mask, collections.abc.Callable)
+_PASSING = (
+    int,
+    str,
+    bytes,
+    type(None),
+    enum.Enum,
+    kinds.Index,
+    kinds.Mask,
+    collections.abc.Callable,
+)
 _UNTYPED = (float, complex, np.ndarray, np.floating)
 
 

@@ -75,7 +75,11 @@ class Value:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         name, first = ufunc.__name__, args[0]
-        if name in _REFLECTED and method == "__call__" and isinstance(first, np.generic | np.ndarray):
+        if (
+            name in _REFLECTED
+            and method == "__call__"
+            and isinstance(first, np.generic | np.ndarray)
+        ):
             # This is how NumPy hands over `np.float64(2) * x`, and `array * x`, which is refused.
             reflected = getattr(self, _REFLECTED[name], None)
             if reflected and args[1] is self and (first.ndim or not options):
@@ -163,4 +167,8 @@ def describe(x: object) -> str:
         article = "an" if x._short in ("RV", "Index") else "a"
         return f"{article} {x._short}" + (f" of size {sizes}" if sizes else "")
     name = getattr(x, "python_type", type(x)).__name__
-    return "None" if x is None else f"{'an' if name[0] in 'aeiouAEIOU' or name == 'ndarray' else 'a'} {name}"
+    return (
+        "None"
+        if x is None
+        else f"{'an' if name[0] in 'aeiouAEIOU' or name == 'ndarray' else 'a'} {name}"
+    )

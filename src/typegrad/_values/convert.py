@@ -18,7 +18,14 @@ from typegrad.errors import KindError, ShapeError, UsageError
 
 _HOLDERS = (Value, Number, StagedArray)
 _PLAIN = frozenset([float, int, bool, np.float64, np.float32, np.int64])
-_REFUSED = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "dates"}
+_REFUSED = {
+    "c": "complex numbers",
+    "U": "text",
+    "S": "text",
+    "T": "text",
+    "M": "dates",
+    "m": "dates",
+}
 
 
 def precision(dtype: Any) -> DType:

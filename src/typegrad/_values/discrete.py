@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import add, mul, sub
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,7 @@ def _comparison(compare: Callable[[Raw, Raw], Raw]) -> Callable[[Any, Any], Any]
     return operator
 
 
-class _NoArithmetic(Value):
-    __slots__ = ()
-
-    def _refuse(self, other: object) -> Any:
-        raise refusal(self, "arithmetic")
-
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
-
-
-class Index(Access, _NoArithmetic):
+class Index(Access):
     """`N` integers, such as labels or groups. Never differentiated: `Index[Row]([0, 2, 1])`."""
 
     __slots__ = ()
@@ -55,6 +47,10 @@ class Index(Access, _NoArithmetic):
     def _part(self, raw: Raw, axis: int) -> Any:
         return wrap(Index, _one_axis(raw)) if raw.shape else python_number(raw)
 
+    def _refuse(self, other: object) -> Any:
+        raise refusal(self, "arithmetic")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
     __lt__ = _comparison(ops.less)
     __le__ = _comparison(ops.less_equal)
     __gt__ = _comparison(lambda a, b: ops.less(b, a))
@@ -89,7 +85,14 @@ def _logic(symbol: str, combine: Callable[[Raw, Raw], Raw]) -> Callable[[Any, An
     return operator
 
 
-class Mask(_NoArithmetic):
+def _counting(combine: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any], ...]:
+    return (
+        lambda self, other: combine(self._truth(), other),
+        lambda self, other: combine(other, self._truth()),
+    )
+
+
+class Mask(Value):
     """What a comparison gives: one truth value per element, for `tg.where`."""
 
     __slots__ = ("_kind",)
@@ -110,6 +113,22 @@ class Mask(_NoArithmetic):
                 f"{describe(self)} is neither true nor false; use .any(), .all() or tg.where"
             )
         return bool(self._raw)
+
+    def _truth(self) -> Any:
+        """The comparison of two scalars counts as 0 or 1, as a bool does."""
+        if self.shape:
+            raise refusal(self, "arithmetic")
+        return python_number(self._raw)
+
+    def __int__(self) -> int:
+        return int(self._truth())
+
+    def __float__(self) -> float:
+        return float(self._truth())
+
+    __add__, __radd__ = _counting(add)
+    __sub__, __rsub__ = _counting(sub)
+    __mul__, __rmul__ = _counting(mul)
 
     def __invert__(self) -> Any:
         return as_mask(self._kind, ops.logical_not(self._raw))

@@ -93,6 +93,9 @@ class Scalar(Differentiable):
     def __int__(self) -> int:
         return int(float(self))
 
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
+
     def __bool__(self) -> bool:
         return bool(not_equal(self._raw, 0.0))
 

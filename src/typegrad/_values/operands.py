@@ -78,7 +78,7 @@ def refusal(x: object, what: str) -> KindError:
 def raw_of(x: Any, what: str, *allowed: Kind) -> Raw:
     """The engine value of a Scalar, vector, Matrix or Tensor, or of one of the `allowed` kinds."""
     if isinstance(x, allowed or kinds.Differentiable):
-        return x._raw  # type: ignore[union-attr]
+        return x._raw
     if isinstance(x, kinds.Differentiable):
         wanted = " or ".join(kind._short for kind in allowed)
         raise KindError(f"{what} takes a {wanted}, but got {describe(x)}")
@@ -113,7 +113,11 @@ def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
             raw = raw if own is kinds.RV else reshape(raw, (*raw.shape, 1))
         else:
             is_outer = kind is not kinds.Tensor
-            fix = "transpose one with .T, or use tg.subtract_outer" if is_outer else "use tg.broadcast_to"
+            fix = (
+                "transpose one with .T, or use tg.subtract_outer"
+                if is_outer
+                else "use tg.broadcast_to"
+            )
             raise _Mismatch(f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}")
         if not fits:
             raise ShapeError(
@@ -134,6 +138,7 @@ def operands(what: str, *args: Any, mask: Any = None) -> tuple[Kind | None, list
     A `mask` takes part in broadcasting, and its raw value comes first.
     """
     typed = [] if mask is None else [mask]
+    args = tuple(x._truth() if isinstance(x, kinds.Mask) and not x.shape else x for x in args)  # type: ignore[attr-defined]
     for x in args:
         if isinstance(x, kinds.Differentiable):
             typed.append(x)
@@ -149,6 +154,8 @@ def operands(what: str, *args: Any, mask: Any = None) -> tuple[Kind | None, list
 
 def elementwise(what: str, function: Callable[..., Raw], *args: Any) -> Any:
     """Apply a function of raw values entry by entry. Plain numbers give a plain number."""
+    if len(args) == 1 and isinstance(args[0], kinds.Differentiable):
+        return wrap(type(args[0]), quietly(function, args[0]._raw))
     kind, raws = operands(what, *args)
     result = quietly(function, *raws)
     return python_number(result) if kind is None else wrap(kind, result)

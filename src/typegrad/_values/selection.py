@@ -79,7 +79,9 @@ class Selection:
             raise OutOfRangeError(f"{len(items)} indices are too many for the shape {shape}")
         items[dots:dots] = [slice(None)] * (len(shape) - len(items))
         self.shape = shape
-        self.entries = [_entry(item, size) for item, size in zip(items, [*shape, *[1] * len(items)])]
+        self.entries = [
+            _entry(item, size) for item, size in zip(items, [*shape, *[1] * len(items)])
+        ]
         picked = {e.shape for e in self.entries if not _keeps_axis(e) and e.shape}
         if len(picked) > 1:
             raise ShapeError(f"the index arrays have different shapes: {sorted(picked)}")
@@ -127,7 +129,9 @@ class Selection:
 
     def _gather(self, shape: Shape, entries: list[Entry]) -> tuple[int, list[Raw]]:
         """The `axis` and the indices with which `take` gives the selection."""
-        used = [i for i, e in enumerate(entries) if not isinstance(e, range) or e != range(shape[i])]
+        used = [
+            i for i, e in enumerate(entries) if not isinstance(e, range) or e != range(shape[i])
+        ]
         if not used:
             return 0, []
         picks = [i for i in used if not _keeps_axis(entries[i])]

@@ -1,0 +1,44 @@
+"""Decide whether a sweep needs masks for untouched entries, which cost time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from typegrad._autodiff.tangents import Tangent, masked, value_of
+from typegrad._core.staging import call_staged, current_stage
+from typegrad._core.tracing import Raw, Tracer
+from typegrad._ops.elementwise import expect_number, moves
+
+
+def direction(value: Raw, careful: bool) -> Tangent:
+    """A direction as a tangent. Its zeros leave their entries untouched."""
+    return masked(value, moves(value)) if careful else value
+
+
+def _has_nan(x: Raw) -> bool:
+    return bool(np.isnan(np.maximum.reduce(x, None, initial=0)) if x.ndim else x != x)
+
+
+def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) -> list[Raw | None]:
+    """The results of `sweep(careful)`, as they would be with masks.
+
+    `can_retry` says that the sweep has no effects, and that its results are plain arrays.
+    """
+    stage = current_stage()
+    careful = not can_retry if stage is None else stage.careful
+    results = [value_of(tangent) for tangent in sweep(careful)]
+    if careful:
+        return results
+    if stage is not None:
+        return [
+            call_staged(expect_number, x)
+            if x is not None and (isinstance(x, Tracer) or _has_nan(x))
+            else x
+            for x in results
+        ]
+    for x in results:
+        if x is not None and _has_nan(x):
+            return [value_of(tangent) for tangent in sweep(True)]
+    return results

@@ -1,0 +1,102 @@
+"""What the results of all transforms share: a signature, binding as a method, and pickling."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from typegrad._transforms.parameters import name_of, parameters_of, signature_of
+from typegrad._transforms.tracebacks import shorten
+from typegrad.errors import UsageError
+
+
+class Transformed:
+    """A function made from `function` by the public transform `maker`, with its `options`."""
+
+    def __init__(self, maker: Callable[..., Any], function: Any, **options: Any) -> None:
+        self.parameters = parameters_of(function)
+        self.maker = maker
+        self.function = function
+        self.options = options
+        self.is_method = False  # Its first argument is the object that it was looked up on.
+        self.__name__ = f"{maker.__name__}({name_of(function)})"
+        self.__doc__ = getattr(function, "__doc__", None)
+
+    def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        try:
+            return self.call(args, keywords)
+        except Exception as error:
+            shorten(error)
+            raise
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return signature_of(self.function).replace(return_annotation=inspect.Signature.empty)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.as_method()
+
+    def as_method(self) -> Self:
+        self.is_method = True
+        if isinstance(self.function, Transformed):
+            self.function.as_method()
+        return self
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def around(self, function: Any) -> Any:
+        """The same transform of another function."""
+        return self.maker(function, **self.options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _make_findable(self)
+        state = {"is_method": True} if self.is_method else None
+        return functools.partial(self.maker, **self.options), (self.function,), state
+
+
+def _make_findable(transformed: Transformed) -> None:
+    """Pickle finds a function by its name, under which a decorator has put its own result."""
+    function: Any = transformed
+    while isinstance(function, Transformed):
+        function = function.function
+    if isinstance(function, types.FunctionType):
+        found, path = sys.modules.get(function.__module__), function.__qualname__
+        for name in path.split("."):
+            found = getattr(found, name, None)
+        while isinstance(found, Transformed):
+            found, path = found.function, f"{path}.function"
+        if found is function:
+            function.__qualname__ = path
+
+
+def unbound(function: Any) -> tuple[Any, Any]:
+    """A function that takes the object behind a method or callable object first, and the object."""
+    if isinstance(function, types.MethodType):
+        return function.__func__, function.__self__
+    if isinstance(function, Transformed):
+        inner, owner = unbound(function.function)
+        return function.around(inner).as_method(), owner
+    if isinstance(function, functools.partial):
+        if len(function.args) == 1 and getattr(function.func, "is_method", False):
+            inner, owner = function.func, function.args[0]
+        elif not function.args:
+            inner, owner = unbound(function.func)
+        else:
+            raise UsageError('wrt="self" needs a partial to give its arguments by keyword')
+        return functools.partial(inner, **function.keywords) if function.keywords else inner, owner
+    if isinstance(type(function).__call__, types.FunctionType):
+        return type(function).__call__, function
+    raise UsageError(
+        f'wrt="self" needs a bound method or a callable object, which {name_of(function)} is not'
+    )

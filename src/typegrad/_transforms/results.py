@@ -1,0 +1,89 @@
+"""Read what a differentiated function returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from typegrad._core.tracing import Raw, Tracer
+from typegrad._trees.hints import UNKNOWN
+from typegrad._trees.roles import Reader, is_array
+from typegrad._trees.tree import Fixed, Leaf, Tree, build, map_typed
+from typegrad._values import kinds
+from typegrad._values.base import Kind, describe, wrap
+from typegrad._values.convert import is_number
+from typegrad.errors import KindError
+
+
+class _ResultReader(Reader):
+    def leaf(self, value: Any, kind: Kind, where: str) -> Tree:
+        if is_array(value) and not is_number(value):
+            raise KindError(
+                f"{where} is {describe(value)}, which carries no derivative; compute it with "
+                "typed values, or wrap a constant in CV(...) or M(...)"
+            )
+        return super().leaf(value, kind, where)
+
+
+class Results:
+    """A function of engine values, made from one that returns a structure, which it remembers."""
+
+    tree: Tree
+    kinds: list[Kind]
+    aux: Any = None
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[Sequence[Raw]], Any],
+        *,
+        scalar_only: bool = False,
+        has_aux: bool = False,
+    ) -> None:
+        self.name = name
+        self.function = function
+        self.scalar_only = scalar_only
+        self.has_aux = has_aux
+
+    def __call__(self, inputs: Sequence[Raw]) -> list[Raw]:
+        output = self.function(inputs)
+        if self.has_aux:
+            if not isinstance(output, tuple | list) or len(output) != 2:
+                raise KindError(
+                    f"with has_aux=True, {self.name} needs a pair (Scalar, anything), "
+                    f"but got {describe(output)}"
+                )
+            output, self.aux = output[0], _without_trace(output[1], inputs)
+        if isinstance(output, kinds.Differentiable):
+            self.tree, values = Leaf(type(output)), [output]
+        else:
+            reader = _ResultReader(strict=True)
+            self.tree, values = reader.read(output, UNKNOWN, "the result"), reader.found
+        if self.scalar_only and not (type(self.tree) is Leaf and self.tree.kind is kinds.Scalar):
+            raise KindError(
+                f"{self.name} needs a function that returns a Scalar, but it returned "
+                f"{describe(output)}; sum it, or use derive or jacobian"
+                + (", or has_aux=True" if isinstance(output, tuple) else "")
+            )
+        if isinstance(self.tree, Fixed):
+            raise KindError(f"{self.name} has nothing to differentiate in {describe(output)}")
+        self.kinds = [type(value) for value in values]
+        raws = [value._raw for value in values]
+        for raw in raws:
+            if isinstance(raw, Tracer) and raw.trace.closed:
+                raise raw.trace.escaped()
+        return raws
+
+    def typed(self, raws: Sequence[Raw]) -> Any:
+        """The structure that the function returned, holding other values of the same kinds."""
+        return build(self.tree, map(wrap, self.kinds, raws))
+
+
+def _without_trace(aux: Any, inputs: Sequence[Raw]) -> Any:
+    trace = inputs[0].trace if inputs else None
+
+    def plain(x: Any) -> Any:
+        is_own = isinstance(x._raw, Tracer) and x._raw.trace is trace
+        return wrap(type(x), x._raw.value) if is_own else x
+
+    return map_typed(plain, aux, kinds.Differentiable)
