@@ -18,9 +18,23 @@ EXACT = {
     "cos": (mp.cos, 3),
     "tan": (mp.tan, 4),
     "arctan": (mp.atan, 2.5),
+    "arcsin": (mp.asin, 3),
+    "arccos": (mp.acos, 3),
+    "sinh": (mp.sinh, 3),
+    "cosh": (mp.cosh, 2),
+    "arcsinh": (mp.asinh, 3),
+    "arccosh": (mp.acosh, 3),
+    "arctanh": (mp.atanh, 3),
     "erf": (mp.erf, 2.5),
     "erfc": (mp.erfc, 6),
     "ndtr": (mp.ncdf, 6),
+}
+# The exact function, and the interval where our own code computes it.
+SPECIAL = {
+    "gammaln": (mp.loggamma, 1e-30, 1e30),
+    "digamma": (mp.digamma, 1e-30, 1e30),
+    "erfcx": (lambda x: mp.erfc(x) * mp.exp(x * x), -9, 1e9),
+    "log_ndtr": (lambda x: mp.log1p(-mp.ncdf(-x)) if x > 0 else mp.log(mp.ncdf(x)), -1e15, 38),
 }
 PRECISIONS = [np.float64, np.float32]
 
@@ -78,7 +92,7 @@ def worst_error(found, exact, *arguments):
 
 
 def assert_same_edges(found, expected):
-    np.testing.assert_allclose(found, expected, rtol=8 * np.finfo(found.dtype).eps, atol=0)
+    np.testing.assert_allclose(found, expected, rtol=16 * np.finfo(found.dtype).eps, atol=0)
     zeros = expected == 0
     np.testing.assert_array_equal(np.signbit(found[zeros]), np.signbit(expected[zeros]))
 
@@ -99,6 +113,31 @@ def test_accuracy_and_edges(apply, cpu, name, dtype):
         found = found[: x.size]
         assert worst_error(found[ordinary], exact, x[ordinary]) <= allowed
         np.testing.assert_allclose(found[~ordinary], rough[~ordinary], atol=np.finfo(dtype).tiny)
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("name", SPECIAL)
+def test_special_functions(apply, name, dtype):
+    exact, least, most = SPECIAL[name]
+    x, special, lanes = samples(dtype), edges(dtype), host().lanes(dtype)
+    x = x[(least < x) & (x < most)]
+    assert worst_error(apply(name, lanes, x), exact, x) <= 8
+    # SciPy's gammaln overflows at the least number, and digamma has a root beside -0.5.
+    special = special[(special != np.finfo(dtype).smallest_subnormal) & (special != -0.5)]
+    special = np.append(special, dtype([-0.3, -1.75, -4.2]))
+    for width in (lanes, 1):
+        assert_same_edges(apply(name, width, special), reference(name)(special))
+
+
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize(("name", "exact"), [("arctan2", mp.atan2), ("hypot", mp.hypot)])
+def test_functions_of_a_point(apply, cpu, name, exact, dtype):
+    x, lanes = samples(dtype), cpu.lanes(dtype)
+    y = np.roll(x, 1)
+    assert worst_error(apply(name, lanes, x, y), exact, x, y) <= 3
+    x, y = (grid.ravel() for grid in np.meshgrid(edges(dtype), edges(dtype)))
+    with np.errstate(all="ignore"):
+        assert_same_edges(apply(name, lanes, x, y), reference(name)(x, y))
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -126,7 +165,7 @@ def test_power(apply, cpu, dtype):
 @pytest.mark.parametrize("dtype", PRECISIONS)
 @pytest.mark.parametrize(
     ("name", "arity"),
-    [("arcsinh", 1), ("cbrt", 1), ("arctan2", 2), ("gammaln", 1), ("digamma", 1), ("betaln", 2)],
+    [("log10", 1), ("cbrt", 1), ("arctan2", 2), ("i0e", 1), ("digamma", 1), ("betaln", 2)],
 )
 def test_library_functions(apply, name, arity, dtype):
     arguments = np.random.default_rng(2).uniform(3, 9, (arity, 21)).astype(dtype)

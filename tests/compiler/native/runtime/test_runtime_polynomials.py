@@ -24,6 +24,20 @@ def scaled_erfc(t):
     return (1 + 2 * x) * mp.erfc(x) * mp.exp(x * x) - 1
 
 
+def digamma_over_root(t):
+    return mp.digamma(mp.findroot(mp.digamma, 1.46) + t) / t
+
+
+def stirling_series(z):
+    x = 1 / mp.sqrt(z)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
+def digamma_series(z):
+    x = 1 / mp.sqrt(z)
+    return (mp.digamma(x) - mp.log(x) + 0.5 / x) / z
+
+
 FITS = {
     "EXP": (lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.3467, 0.3467)),
     "LOG": (log_series, (0, 0.02944)),
@@ -34,7 +48,11 @@ FITS = {
     "WIDE_COS": (cos_series, (0, 1.5625)),
     "ARCTAN": (lambda z: (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, (0, 0.1716)),
     "ERF": (lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, (0, 1)),
-    "ERFC": (scaled_erfc, (-1, 0.75)),
+    "ERFC": (scaled_erfc, (-1, 1 - 1e-12)),
+    "GAMMALN": (lambda t: mp.loggamma(2 + t) / t, (-0.5, 0.5)),
+    "GAMMALN_FAR": (stirling_series, (0, 1 / 64)),
+    "DIGAMMA": (digamma_over_root, (-0.462, 0.539)),
+    "DIGAMMA_FAR": (digamma_series, (0, 1 / 64)),
 }
 
 

@@ -12,13 +12,13 @@ from ..emit import Function
 from ..module import Module, piece
 from ..target import host
 from ..values import Value, llvm_type
-from . import exponential, gaussian, scalar, trigonometric
+from . import exponential, gamma, gaussian, hyperbolic, scalar, trigonometric
 
 
 class _Formula(NamedTuple):
     emit: Callable[..., Value]
     arity: int = 1
-    for_scalars: bool = False  # Whether it also beats the library on one number.
+    for_scalars: bool = False  # Whether it beats the C library on one number, or spares SciPy.
     needs_fma: bool = False
 
 
@@ -35,6 +35,19 @@ _FORMULAS = {
     "cos": _Formula(trigonometric.cos, for_scalars=True, needs_fma=True),
     "tan": _Formula(trigonometric.tan, needs_fma=True),
     "arctan": _Formula(trigonometric.arctan),
+    "arcsin": _Formula(trigonometric.arcsin, needs_fma=True),
+    "arccos": _Formula(trigonometric.arccos),
+    "arctan2": _Formula(trigonometric.arctan2, arity=2),
+    "hypot": _Formula(trigonometric.hypot, arity=2, for_scalars=True),
+    "sinh": _Formula(hyperbolic.sinh),
+    "cosh": _Formula(hyperbolic.cosh),
+    "arcsinh": _Formula(hyperbolic.arcsinh),
+    "arccosh": _Formula(hyperbolic.arccosh),
+    "arctanh": _Formula(hyperbolic.arctanh),
+    "gammaln": _Formula(gamma.gammaln, for_scalars=True),
+    "digamma": _Formula(gamma.digamma, for_scalars=True),
+    "erfcx": _Formula(gaussian.erfcx, for_scalars=True, needs_fma=True),
+    "log_ndtr": _Formula(gaussian.log_ndtr, for_scalars=True, needs_fma=True),
     "erf": _Formula(gaussian.erf, needs_fma=True),
     "erfc": _Formula(gaussian.erfc, needs_fma=True),
     "ndtr": _Formula(gaussian.ndtr, for_scalars=True, needs_fma=True),

@@ -62,11 +62,7 @@ def expit(x: Value) -> Value:
 
 def log(x: Value) -> Value:
     """The natural logarithm."""
-    format = format_of(x)
-    is_subnormal = x < format.smallest_normal
-    exponent, mantissa = _decompose(is_subnormal.select(x * 2.0**64, x))
-    n = _to_float(exponent)
-    return _log_edges(x, _log_from_parts(is_subnormal.select(n - 64, n), mantissa - 1))
+    return _log_edges(x, _log_from_parts(*_decompose_any(x)))
 
 
 def log1p(x: Value) -> Value:
@@ -80,22 +76,14 @@ def log1p(x: Value) -> Value:
 
 def log2(x: Value) -> Value:
     """The logarithm to base 2, exact at powers of two."""
-    is_subnormal = x < format_of(x).smallest_normal
-    exponent, mantissa = _decompose(is_subnormal.select(x * 2.0**64, x))
-    n = _to_float(exponent)
-    fraction = _log1p_near_zero(mantissa - 1)
-    return _log_edges(x, fma(fraction, float(1 / _LOG_2), is_subnormal.select(n - 64, n)))
+    n, f = _decompose_any(x)
+    return _log_edges(x, fma(_log1p_near_zero(f), 1 / math.log(2), n))
 
 
 def power(x: Value, y: Value) -> Value:
     """`x ** y`, exact wherever the true result is a float."""
     ordinary = (x >= format_of(x).smallest_normal) & (x < math.inf) & (abs(y) < 2.0**100)
-    if format_of(x) is DOUBLE:
-        result = _positive_power(x, y)
-    else:
-        wide_x, wide_y = x.convert("fpext", "double"), y.convert("fpext", "double")
-        result = exp(wide_y * log(wide_x)).convert("fptrunc", "float")
-    return scalar.patch(result, ~ordinary, "power", x, y)
+    return scalar.patch(_positive_power(x, y), ~ordinary, "power", x, y)
 
 
 def _positive_power(x: Value, y: Value) -> Value:
@@ -112,7 +100,7 @@ def _positive_power(x: Value, y: Value) -> Value:
 
 
 def _long_log(x: Value) -> tuple[Value, Value]:
-    """The logarithm of a normal double to about 65 bits, as a sum of two."""
+    """The logarithm of a normal number to a dozen more bits than it has, as a sum of two."""
     exponent, mantissa = _decompose(x)
     below = mantissa - 1
     above, above_error = ordered_sum(x.like(2), below)
@@ -122,7 +110,7 @@ def _long_log(x: Value) -> tuple[Value, Value]:
 
     square, square_error = exact_product(s, s)
     cube, cube_error = exact_product(square, s)
-    two_thirds, two_thirds_error = split(Fraction(2, 3), 53, 53)
+    two_thirds, two_thirds_error = split(Fraction(2, 3), format_of(x).fraction_bits + 1, 53)
     cubic, cubic_error = exact_product(cube, two_thirds)
     cubic_error = fma(fma(square_error, s, cube_error), two_thirds, cubic_error)
     rest = fma(square, evaluate(polynomials.LOG_TAIL, square), two_thirds_error)
@@ -173,6 +161,14 @@ def _decompose(x: Value) -> tuple[Value, Value]:
     bits, fraction_bits = as_bits(x), format_of(x).fraction_bits
     exponent = (bits - as_bits(x.like(math.sqrt(0.5)))) >> fraction_bits
     return exponent, from_bits(bits - (exponent << fraction_bits))
+
+
+def _decompose_any(x: Value) -> tuple[Value, Value]:
+    """Floats `n` and `f` with `x = 2 ** n * (1 + f)`, also for subnormal numbers."""
+    is_subnormal = x < format_of(x).smallest_normal
+    exponent, mantissa = _decompose(is_subnormal.select(x * 2.0**64, x))
+    n = _to_float(exponent)
+    return is_subnormal.select(n - 64, n), mantissa - 1
 
 
 def _to_float(exponent: Value) -> Value:

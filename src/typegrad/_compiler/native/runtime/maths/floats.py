@@ -46,6 +46,11 @@ def fma(a: Value, b: Operand, c: Operand) -> Value:
     return a.function.intrinsic("fmuladd", a, b, c)
 
 
+def sqrt(x: Value) -> Value:
+    """The square root."""
+    return x.function.intrinsic("sqrt", x)
+
+
 def at_most(x: Value, limit: float) -> Value:
     """The lesser of the two; NaN stays."""
     return (x > limit).select(limit, x)

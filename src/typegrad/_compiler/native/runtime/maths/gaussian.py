@@ -4,10 +4,10 @@ import math
 
 from ..values import Value
 from . import polynomials
-from .exponential import exp
-from .floats import at_most, evaluate, exact_product, fma, with_sign
+from .exponential import exp, log1p
+from .floats import at_most, evaluate, exact_product, fma, format_of, with_sign
 
-_VANISHED = 28.0  # From here on, erfc rounds to zero.
+_OUT_OF_RANGE = 40.0  # The exponential of half its square overflows.
 
 
 def erf(x: Value) -> Value:
@@ -25,6 +25,21 @@ def ndtr(x: Value) -> Value:
     return _erfc(-x, 0.5) * 0.5
 
 
+def log_ndtr(x: Value) -> Value:
+    """The logarithm of `ndtr`."""
+    # Beyond this size, the exponent alone decides the result.
+    size = at_most(abs(x), 2.0 ** (format_of(x).fraction_bits // 2 + 4))
+    half = _scaled_tail(size * math.sqrt(0.5)) * 0.5
+    logarithm = log1p((x < 0).select(half - 1, -half * _bell(x, 0.5)))
+    return (x < 0).select(fma(x * -0.5, x, logarithm), logarithm)
+
+
+def erfcx(x: Value) -> Value:
+    """`erfc(x) * exp(x * x)`."""
+    scaled = _scaled_tail(abs(x))
+    return (x < 0).select(fma(_bell(x, -1), 2, -scaled), scaled)
+
+
 def _erfc(x: Value, rate: float) -> Value:
     """`erfc(sqrt(rate) * x)`."""
     scaled, tail = x * math.sqrt(rate), _tail(x, rate)
@@ -36,9 +51,18 @@ def _erf_near_zero(x: Value) -> Value:
 
 
 def _tail(x: Value, rate: float) -> Value:
-    """`erfc(sqrt(rate) * |x|)`. The exponent comes from `x` itself, as it magnifies any error."""
-    size = at_most(abs(x), _VANISHED / math.sqrt(rate))
-    scaled = size * math.sqrt(rate)
-    t = fma(scaled / (scaled + 4), 2, -1)
-    factor = (evaluate(polynomials.ERFC, t) + 1) / fma(scaled, 2, 1)
-    return exp(*exact_product(size * -rate, size)) * factor
+    """`erfc(sqrt(rate) * |x|)`."""
+    return _bell(x, rate) * _scaled_tail(abs(x) * math.sqrt(rate))
+
+
+def _bell(x: Value, rate: float) -> Value:
+    """`exp(-rate * x * x)`, without the rounding of the square, which it would magnify."""
+    size = at_most(abs(x), _OUT_OF_RANGE)
+    return exp(*exact_product(size * -rate, size))
+
+
+def _scaled_tail(x: Value) -> Value:
+    """`erfcx` of a number that is not negative."""
+    finite = at_most(x, 1e30)
+    t = fma(finite / (finite + 4), 2, -1)
+    return (evaluate(polynomials.ERFC, t) + 1) * 0.5 / (x + 0.5)

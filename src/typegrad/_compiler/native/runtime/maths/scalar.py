@@ -9,11 +9,11 @@ _SAME_NAME = "cbrt cos cosh erf erfc exp exp2 expm1 hypot log log10 log1p log2 s
 _INVERSES = "cos cosh sin sinh tan tan2 tanh"
 _C_NAMES = {
     "power": "pow",
+    "gammaln": "lgamma",
     **{name: name for name in _SAME_NAME.split()},
     **{f"arc{name}": f"a{name}" for name in _INVERSES.split()},
 }
 _TWO_ARGUMENTS = {"arctan2", "hypot", "power"}
-_SCIPY_ALIASES = {"digamma": "psi"}
 
 
 def arity(name: str) -> int | None:
@@ -65,7 +65,6 @@ def _lane_by_lane(module: Module, name: str, type: str, count: int) -> str:
 
 def _scipy_function(name: str) -> tuple[int, int] | None:
     """The address and arity of a SciPy special function's version for doubles."""
-    name = _SCIPY_ALIASES.get(name, name)
     for symbol, capsule in cython_functions("scipy.special.cython_special").items():
         # Cython prefixes each version of a function on several types: __pyx_fuse_1_0name.
         if symbol.removeprefix("__pyx_fuse_").lstrip("0123456789_") == name:

@@ -17,6 +17,7 @@ from .floats import (
     from_bits,
     nearest_integer,
     split,
+    sqrt,
     with_sign,
 )
 from .polynomials import Polynomial
@@ -57,6 +58,31 @@ def arctan(x: Value) -> Value:
     square = r * r
     small = fma(r * square, evaluate(polynomials.ARCTAN, square), quarters * tail) + r
     return with_sign(fma(quarters, head, small), x)
+
+
+def arcsin(x: Value) -> Value:
+    """The inverse sine."""
+    return arctan(x / sqrt(fma(-x, x, 1)))
+
+
+def arccos(x: Value) -> Value:
+    """The inverse cosine."""
+    return arctan(sqrt((1 - x) / (1 + x))) * 2
+
+
+def arctan2(y: Value, x: Value) -> Value:
+    """The angle of the point (x, y)."""
+    ratio = abs(y / x)
+    acute = arctan(ratio)
+    angle = with_sign((as_bits(x) < 0).select(math.pi - acute, acute), y)
+    return scalar.patch(angle, ratio.differs(ratio), "arctan2", y, x)
+
+
+def hypot(x: Value, y: Value) -> Value:
+    """The distance of the point (x, y) from the origin."""
+    square = fma(x, x, y * y)
+    is_accurate = (square > format_of(x).smallest_normal * 2.0**24) & (square < math.inf)
+    return scalar.patch(sqrt(square), ~(is_accurate | (x.equals(0) & y.equals(0))), "hypot", x, y)
 
 
 def _sin_anywhere(x: Value) -> Value:
