@@ -123,7 +123,7 @@ def test_special_functions(apply, name, dtype):
     x = x[(least < x) & (x < most)]
     assert worst_error(apply(name, lanes, x), exact, x) <= 8
     # SciPy's gammaln overflows at the least number, and digamma has a root beside -0.5.
-    special = special[(special != np.finfo(dtype).smallest_subnormal) & (special != -0.5)]
+    special = special[(abs(special) != np.finfo(dtype).smallest_subnormal) & (special != -0.5)]
     special = np.append(special, dtype([-0.3, -1.75, -4.2]))
     for width in (lanes, 1):
         assert_same_edges(apply(name, width, special), reference(name)(special))
