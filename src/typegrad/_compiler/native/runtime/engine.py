@@ -109,14 +109,17 @@ def _compile(text: str, machine: Any) -> bytes:
 
 
 def _optimise(parsed: Any, machine: Any) -> None:
-    """The emitters vectorise and unroll for themselves, so a few cheap passes are enough."""
     options = llvm.create_pipeline_tuning_options(speed_level=1)
-    with (
-        llvm.create_pass_builder(machine, options) as builder,
-        llvm.create_new_module_pass_manager() as passes,
-    ):
-        passes.add_always_inliner_pass()
-        passes.add_global_dead_code_eliminate_pass()
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(parsed, builder)
+    with llvm.create_pass_builder(machine, options) as builder:
+        _passes().run(parsed, builder)
+
+
+@cache  # llvmlite never frees a pass manager.
+def _passes() -> Any:
+    """The emitters vectorise and unroll for themselves, so a few cheap passes are enough."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
