@@ -55,6 +55,11 @@ class Access:
     def is_uniform(self) -> bool:
         return self.stride == 0 and self.spread is None
 
+    @property
+    def first(self) -> Value:
+        """The address of the element `start`."""
+        return self._pointer(self.start)
+
     def read(self, lanes: Lanes) -> Value:
         """The elements; a single one if all lanes read the same."""
         value = self._read_memory(lanes)
@@ -64,11 +69,9 @@ class Access:
         f = self.base.function
         value = self._in_memory(value)
         if lanes.count == 1:
-            f.store(value, self._pointer(self.start))
+            f.store(value, self.first)
         elif self.stride == 1 and self.spread is None:
-            f.store(
-                value.splat(lanes.count // value.lanes), self._pointer(self.start), lanes.active(f)
-            )
+            f.store(value.splat(lanes.count // value.lanes), self.first, lanes.active(f))
         else:
             for lane, pointer in self._each_lane(lanes):
                 f.store(value.lane(lane), pointer)
@@ -88,7 +91,7 @@ class Access:
             return f.load(element, self._pointer(start))
         type, count = llvm_type(self.dtype, lanes.count), lanes.count
         if self.spread is None and self.stride == 1:
-            return f.load(type, self._pointer(self.start), lanes.active(f))
+            return f.load(type, self.first, lanes.active(f))
         if self.spread is None and self.stride == -1:
             backwards, mask = list(reversed(range(count))), lanes.active(f)
             mask = None if mask is None else mask.shuffle(backwards)
@@ -96,7 +99,7 @@ class Access:
         if not lanes.is_static:
             offsets = f.lane_numbers(count) * self.stride
             offsets = offsets if self.spread is None else offsets + self.spread
-            return f.gather(type, self._pointer(self.start), offsets, lanes.active(f))
+            return f.gather(type, self.first, offsets, lanes.active(f))
         # Separate loads are at least as fast as a gather instruction on most processors.
         result = f.constant(type, 0)
         for lane, pointer in self._each_lane(lanes):
@@ -105,7 +108,7 @@ class Access:
 
     def _each_lane(self, lanes: Lanes) -> Iterator[tuple[int, Value]]:
         assert lanes.is_static
-        first, element = self._pointer(self.start), llvm_type(self.dtype)
+        first, element = self.first, llvm_type(self.dtype)
         for lane in range(lanes.used):
             pointer = first.offset(lane * self.stride, element)
             yield (

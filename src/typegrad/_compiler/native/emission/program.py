@@ -8,7 +8,7 @@ from typing import NamedTuple
 from typegrad._compiler.native.costs import work
 from typegrad._compiler.native.emission.evaluation import Point
 from typegrad._compiler.native.emission.kernels import emit_nest
-from typegrad._compiler.native.emission.routines import Routines, leave_unless_zero
+from typegrad._compiler.native.emission.routines import Routines
 from typegrad._compiler.native.emission.tiles import emit_tiled
 from typegrad._compiler.native.expressions import Buffer, Expression
 from typegrad._compiler.native.runtime import (
@@ -139,13 +139,13 @@ class _Main:
         with f.forever() as end:
             f.jump_if(~self._evaluate(repeat.condition), end)
             self._emit_all(repeat.body)
-            leave_unless_zero(f.call("i32", poll(f.module), self._run, work(repeat.body)))
+            f.leave_on(f.call("i32", poll(f.module), self._run, work(repeat.body)))
 
     def _reset_tape(self, reset: ResetTape) -> None:
         f, source = self._f, reset.source
         if source is None:
             length = f.integer(0)
-            self._zero(self._reserve(reset.tape, length), reset.tape.nbytes)
+            f.clear(self._reserve(reset.tape, length), reset.tape.nbytes)
         else:
             assert source.length is not None
             length = f.load("i64", self._address(source.length))
@@ -165,7 +165,7 @@ class _Main:
             memory = self._reserve(extend.tape, slot + 1)
             skipped = slot - length if extend.overwritten else slot + 1 - length
             with f.when(skipped > 0, rarely=extend.overwritten):
-                self._zero(memory.offset((length + 1) * size), skipped * size)
+                f.clear(memory.offset((length + 1) * size), skipped * size)
             f.store(slot + 1, self._address(extend.length))
 
     def _reserve(self, tape: Buffer, length: Value) -> Value:
@@ -175,9 +175,3 @@ class _Main:
             f.leave(RAISED)
         f.store(memory, self._place(tape))
         return memory
-
-    def _zero(self, target: Value, size: Value | int) -> None:
-        f = self._f
-        f.external(
-            "void", "llvm.memset.p0.i64", target, f.constant("i8", 0), size, f.constant("i1", 0)
-        )

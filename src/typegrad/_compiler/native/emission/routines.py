@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from typegrad._compiler.native import runtime
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
 from typegrad._compiler.native.emission.kernels import Tile, emit_nest
+from typegrad._compiler.native.emission.library import library_kernel, numpy_callback
 from typegrad._compiler.native.expressions import Apply, Buffer, Constant, Expression, Inside, Load
 from typegrad._compiler.native.runtime import Function, Module, Value, llvm_type
 from typegrad._compiler.native.runtime.module import round_up
 from typegrad._compiler.native.statements import OUTCOME, Call, Kernel, Product, Store
-from typegrad._core.primitive import quietly
-
-
-def leave_unless_zero(status: Value) -> None:
-    with status.function.when(status.differs(0), rarely=True):
-        status.function.leave(status)
 
 
 class Routines:
@@ -43,7 +38,7 @@ class Routines:
         rows = (tile.start, tile.stop) if tile else ()
         status = f.call("i32", self._kernels[key], *map(address, buffers), *rows)
         if OUTCOME in kernel.reads:
-            leave_unless_zero(status)
+            f.leave_on(status)
 
     def call_product(
         self,
@@ -63,9 +58,7 @@ class Routines:
             return tuple(access.position.strides[axis] for axis in axes)
 
         def start(access: Load | None) -> Value:
-            if access is None:
-                return f.constant("ptr", 0)
-            return point.address(access.buffer).offset(point.access(access).start, llvm_type(dtype))
+            return f.constant("ptr", 0) if access is None else point.access(access).first
 
         accesses = (left, right, target, addend or target)
         plan = runtime.Product(
@@ -89,40 +82,18 @@ class Routines:
         f.call("void", kernel.name, *map(start, (left, right, target, addend)), one, scratch)
 
     def call_primitive(self, point: Point, call: Call, run: Value, scratch: Value) -> None:
-        pointers = [
-            point.address(array.load.buffer).offset(
-                point.access(array.load).start, llvm_type(array.dtype)
-            )
-            for array in (*call.inputs, *call.outputs)
-        ]
-        make = _LIBRARY.get(call.primitive.name)
-        if make is None:
-            callee = runtime.callback(self._module, _with_numpy(call), call.inputs, call.outputs)
-            status = point.function.call("i32", callee, run, *pointers)
+        f = point.function
+        pointers = [point.access(array.load).first for array in (*call.inputs, *call.outputs)]
+        kernel = library_kernel(self._module, call)
+        if kernel is None:
+            f.leave_on(f.call("i32", numpy_callback(self._module, call), run, *pointers))
         else:
-            kernel = make(self._module, call)
-            status = point.function.call(
-                "i32", kernel.name, *pointers, self._scratch(kernel, scratch, None)
-            )
-        leave_unless_zero(status)
+            f.leave_on(f.call("i32", kernel.name, *pointers, self._scratch(kernel, scratch, None)))
 
     def _scratch(self, kernel: runtime.Kernel, scratch: Value, worker: Value | None) -> Value:
         size = round_up(kernel.scratch)
         self.scratch = max(self.scratch, size if worker is None else size * runtime.host().threads)
         return scratch if worker is None else scratch.offset(worker * size)
-
-
-def _with_numpy(call: Call) -> Callable[..., Sequence[Any]]:
-    primitive, params = call.primitive, call.params
-
-    def evaluate(*arrays: Any) -> Sequence[Any]:
-        results = quietly(primitive.evaluate, *arrays, **params)
-        return results if primitive.several_outputs else [results]
-
-    return evaluate
-
-
-_LIBRARY: dict[str, Callable[[Module, Call], runtime.Kernel]] = {}
 
 
 def _fingerprint(kernel: Kernel, buffers: Sequence[Buffer]) -> Hashable:

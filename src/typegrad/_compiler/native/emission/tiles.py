@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
 from typegrad._compiler.native.emission.kernels import Tile
-from typegrad._compiler.native.emission.routines import Routines, leave_unless_zero
+from typegrad._compiler.native.emission.routines import Routines
 from typegrad._compiler.native.expressions import Buffer
-from typegrad._compiler.native.runtime import Function, Value, host, llvm_type, parallel_for
+from typegrad._compiler.native.runtime import Function, Value, host, llvm_type
+from typegrad._compiler.native.runtime.threads import in_parallel
 from typegrad._compiler.native.statements import Kernel, Product, Tiled
 
 
 def emit_tiled(
     f: Function, address: Addresses, tiled: Tiled, routines: Routines, scratch: Value
 ) -> None:
-    environment = f.pack([scratch, *map(address, tiled.buffers)])
-    task = f.pointer(
-        _task(Function(f.module, "task", "i32", ["ptr", "i64", "i64"]), tiled, routines)
-    )
-    leave_unless_zero(f.call("i32", parallel_for(f.module), task, environment, tiled.chunks))
+    shared = [scratch, *map(address, tiled.buffers)]
+    emit = functools.partial(_emit_chunk, tiled, routines)
+    f.leave_on(in_parallel(f, tiled.chunks, tiled.chunks, shared, emit))
 
 
-def _task(f: Function, tiled: Tiled, routines: Routines) -> str:
-    environment, chunk, worker = f.arguments
-    scratch, *pointers = f.unpack(environment, ["ptr"] * (1 + len(tiled.buffers)))
+def _emit_chunk(
+    tiled: Tiled,
+    routines: Routines,
+    f: Function,
+    shared: Sequence[Value],
+    chunk: Value,
+    worker: Value,
+) -> None:
+    scratch, *pointers = shared
     addresses = dict(zip(tiled.buffers, pointers))
 
     def move(buffer: Buffer, count: Value) -> None:
@@ -52,4 +59,3 @@ def _task(f: Function, tiled: Tiled, routines: Routines) -> str:
                 with f.when((tile.stop - start).equals(rows)):
                     point = Point(f, addresses.__getitem__, {statement.rows: start})
                     routines.call_product(point, statement, shape, scratch, worker)
-    return f.finish(0)
