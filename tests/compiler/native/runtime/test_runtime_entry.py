@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import pickle
 import signal
@@ -105,8 +106,8 @@ def test_no_exit_leaks(build, calling):
     def call_all():
         for _ in range(1000):
             assert (unsafe(x), unsafe(1), fails(x), len(works(x))) == (UNSAFE, MISMATCH, FAILED, 2)
-            with pytest.raises(KeyboardInterrupt):
-                raises(x)
+            with contextlib.suppress(KeyboardInterrupt):
+                pytest.fail(f"gave {raises(x)} and did not raise")
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

@@ -12,7 +12,8 @@ Strides = tuple[int, int]
 
 _PANEL_BYTES = 1 << 16  # A panel of `b` is read again for each tile of rows.
 _BLOCK_BYTES = 1 << 19  # A block of `a` is read again for each panel, from the second cache.
-_CHUNK_CYCLES = 12_000  # Less work than this does not repay handing it to another thread.
+_BYTES_PER_CYCLE = 32  # From the second cache.
+_CHUNK_CYCLES = 8_000  # Less work than this does not repay handing it to another thread.
 _CACHE_ALIAS = 1 << 10  # Entries that lie multiples of this apart compete for few cache sets.
 _UNITS_PER_THREAD = 4
 _MOST_SPLITS = 16
@@ -118,6 +119,7 @@ def plan(given: Product) -> Plan:
     cycles, is_transposed, uses_dots, product = min(ways, key=lambda way: way[0])
     height, width = _dot_tile(product) if uses_dots else _panel_tile(product)
     size = np.dtype(product.dtype).itemsize
+    cycles = max(cycles, (product.m + product.n) * product.k * size / _BYTES_PER_CYCLE)
     worth = 1 if product.serial else chunks_worth(cycles * product.batch_size)
     splits = _splits(product, uses_dots, worth)
     depth = even_size(parts(product.k, splits), _PANEL_BYTES // (width * size))
