@@ -178,8 +178,9 @@ def _unit(product: Product, height: int, width: int, most_rows: int, wanted: int
     down, across = parts(m, max(most_rows, height)), 1
     while down * across < wanted or (wanted > 1 and down * across % 2 and down * across < 16):
         can_go_down, can_go_across = down < parts(m, height), across < parts(n, width)
-        # Each cut across the rows packs `b` once more, so the columns are cut sooner.
-        if can_go_across and (not can_go_down or 4 * n / across >= m / down):
+        # Each cut between rows packs `b` once more, but a few panels divide unevenly.
+        is_wide = n / across >= max(4 * width, m / down / 4)
+        if can_go_across and (is_wide or not can_go_down):
             across += 1
         elif can_go_down:
             down += 1
