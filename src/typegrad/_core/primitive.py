@@ -75,6 +75,9 @@ class Primitive:
     partials: tuple[Callable[..., Raw] | None, ...] | None = None
     several_outputs: ClassVar[bool] = False
     may_raise = False  # Such a step is neither dropped when unused nor run speculatively.
+    # The same values from other primitives. It takes the step's place in machine code, once
+    # nothing will be differentiated any more, so its own derivative need not be right.
+    formula: Callable[..., Raw] | None = None
 
     def __init__(self, name: str, *, register: bool = True) -> None:
         self.name = name
@@ -205,6 +208,24 @@ class Elementwise(Primitive):
             for arg, mapped in zip(args, batched)
         ]
         return self(*aligned, **params)
+
+
+class Composite(Elementwise):
+    """A `formula` with a derivative rule of its own, where the formula's would be worse.
+
+    An operand whose partial is None may hand over a function of the others that is already
+    known. `evaluate` is for where NumPy has a faster way than the formula.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        formula: Callable[..., Raw],
+        *partials: Callable[..., Raw] | None,
+        evaluate: Callable[..., Raw] | None = None,
+    ) -> None:
+        super().__init__(name, evaluate or formula, *partials)
+        self.formula = formula
 
 
 def as_dtype(x: Raw, dtype: DType) -> Raw:

@@ -1,3 +1,5 @@
 """The functions of typed values that `typegrad` exports."""
 
+from typegrad._functions.activations import *  # noqa: F403
 from typegrad._functions.elementwise import *  # noqa: F403
+from typegrad._functions.transcendental import *  # noqa: F403

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typegrad._core.primitive import Elementwise, Only, as_dtype
+from typegrad._core.primitive import Composite, Elementwise, Only, as_dtype
 from typegrad._core.tracing import DType, Raw, Spec, Tracer
 
 add = Elementwise("add", operator.add, lambda z, x, y: 1.0, lambda z, x, y: 1.0, integers=True)
@@ -30,6 +30,7 @@ remainder = Elementwise(
     lambda z, x, y: -floor_divide(x, y),
     integers=True,
 )
+fmod = Elementwise("fmod", np.fmod, lambda z, x, y: 1.0, lambda z, x, y: rint((z - x) / y))
 
 less = Elementwise("less", operator.lt, None, None, boolean=True)
 less_equal = Elementwise("less_equal", operator.le, None, None, boolean=True)
@@ -39,6 +40,7 @@ logical_and = Elementwise("logical_and", operator.and_, None, None, boolean=True
 logical_or = Elementwise("logical_or", operator.or_, None, None, boolean=True)
 logical_not = Elementwise("logical_not", operator.invert, None, boolean=True)
 isnan = Elementwise("isnan", np.isnan, None, boolean=True)
+isinf = Elementwise("isinf", np.isinf, None, boolean=True)
 isfinite = Elementwise("isfinite", np.isfinite, None, boolean=True)
 
 
@@ -83,6 +85,14 @@ minimum = Elementwise(
 )
 sign = Elementwise("sign", np.sign, None, integers=True)
 absolute = Elementwise("absolute", operator.abs, lambda y, x: sign(x), integers=True)
+copysign = Elementwise(
+    "copysign", np.copysign, lambda z, x, y: sign(x) * copysign(ones_of(z), y), None
+)
+
+floor = Elementwise("floor", np.floor, None)
+ceil = Elementwise("ceil", np.ceil, None)
+trunc = Elementwise("trunc", np.trunc, None)
+rint = Elementwise("rint", np.rint, None)
 
 exp = Elementwise("exp", np.exp, lambda y, x: y)
 log = Elementwise("log", np.log, lambda y, x: 1.0 / x)
@@ -98,13 +108,33 @@ def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
     return 1.0 if y == 1 else y * (x if y == 2 else power(x, y - 1.0))
 
 
-def _power_in_exponent(z: Raw, x: Raw, y: Raw) -> Raw:
+def _times_logs(z: Raw, x: Raw, y: Raw, *, logs: int) -> Raw:
     # 0 ** y is constant for positive y, although log(0) is not finite.
-    x = as_dtype(x, z.dtype)
-    return z * log(where(equal(x, 0.0) & less(0.0, y), 1.0, x))
+    factor = log(where(equal(x, 0.0) & less(0.0, y), ones_of(z), x))
+    return z * (factor if logs == 1 else power(factor, float(logs)))
 
 
-power = Elementwise("power", operator.pow, _power_in_base, _power_in_exponent, integers=True)
+def _power_logs_in_base(result: Raw, z: Raw, x: Raw, y: Raw, *, logs: int) -> Raw:
+    lower = power(x, y - 1.0)
+    fewer = lower if logs == 1 else _power_logs(lower, x, y - 1.0, logs=logs - 1)
+    return y * _power_logs(lower, x, y - 1.0, logs=logs) + float(logs) * fewer
+
+
+# Given z = x ** y, this is z * log(x) ** logs: the derivative of that order in the exponent.
+_power_logs: Composite = Composite(
+    "power_logs",
+    _times_logs,
+    None,
+    _power_logs_in_base,
+    lambda result, z, x, y, logs: _power_logs(z, x, y, logs=logs + 1),
+)
+power = Elementwise(
+    "power",
+    operator.pow,
+    _power_in_base,
+    lambda z, x, y: _power_logs(z, as_dtype(x, z.dtype), y, logs=1),
+    integers=True,
+)
 
 
 class _Cast(Elementwise):

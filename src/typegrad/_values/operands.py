@@ -14,6 +14,7 @@ from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad._values.convert import integer, is_number
 from typegrad._values.standins import Number, StagedArray, python_number
+from typegrad._values.typevars import ElementsT
 from typegrad.errors import KindError, ShapeError
 
 
@@ -159,3 +160,9 @@ def elementwise(what: str, function: Callable[..., Raw], *args: Any) -> Any:
     kind, raws = operands(what, *args)
     result = quietly(function, *raws)
     return python_number(result) if kind is None else wrap(kind, result)
+
+
+def unary(what: str, function: Callable[[Raw], Raw], x: ElementsT) -> ElementsT:
+    """`elementwise` for one operand, whose type the result keeps."""
+    result: ElementsT = elementwise(what, function, x)
+    return result
