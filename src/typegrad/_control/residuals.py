@@ -13,7 +13,7 @@ from typegrad._core.staging import NeedsValue, Stage
 from typegrad._core.tracing import Raw, Tracer
 
 # These cost no more than writing their result to memory and reading it back.
-_CHEAP = frozenset(
+CHEAP = frozenset(
     [
         *("reshape", "transpose", "broadcast_to", "window", "take", "load", "in_range", "cast"),
         *("add", "subtract", "multiply", "negative", "absolute", "sign", "where"),
@@ -73,13 +73,13 @@ def _free(steps: Iterable[Step], constants: Iterable[Var], counter: Var) -> set[
         if invariant.issuperset(inputs):
             invariant.update(step.outputs)
             free.update(step.outputs)
-        elif step.primitive.name in _CHEAP and free.issuperset(inputs):
+        elif step.primitive.name in CHEAP and free.issuperset(inputs):
             free.update(step.outputs)
     return free
 
 
 def _saves_memory(step: Step, needed: set[Var], free: set[Var]) -> bool:
-    if step.primitive.name not in _CHEAP:
+    if step.primitive.name not in CHEAP:
         return False
     extra = {var for var in variables(step.inputs) if var not in needed and var not in free}
     return not any(var.tape for var in extra) and _bytes(extra) <= _bytes(step.outputs)

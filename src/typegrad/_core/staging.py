@@ -96,7 +96,10 @@ class Stage(Trace):
         return Traced(block, list(self.captured))
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        inputs = tuple(self.atom(arg) for arg in primitive.prepare(*args, **params))
+        return self.emit(primitive, primitive.prepare(*args, **params), params)
+
+    def emit(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        inputs = tuple(map(self.atom, args))
         specs = primitive.infer(*inputs, **params)
         outputs = tuple(Var(*spec) for spec in (specs if primitive.several_outputs else [specs]))
         self.steps.append(Step(primitive, inputs, params, outputs))
@@ -112,7 +115,7 @@ class Stage(Trace):
             core = x[tuple(slice(None if stride else 1) for stride in x.strides)]
             if core.size < x.size:
                 core = core.flat[0] if core.size == 1 else core
-                return self.process(PRIMITIVES["broadcast_to"], [core], {"shape": x.shape}).value
+                return self.emit(PRIMITIVES["broadcast_to"], [core], {"shape": x.shape}).value
         return x if x.ndim else x[()]
 
     def _capture(self, tracer: Tracer) -> Atom:

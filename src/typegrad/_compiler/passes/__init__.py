@@ -1,0 +1,20 @@
+"""Make a block cheaper and plainer, whichever printer reads it next."""
+
+from typegrad._compiler.passes.rewriter import Rewriter
+from typegrad._control.pruning import prune_block
+from typegrad._core.ir import Block
+
+__all__ = ["optimize"]
+
+
+def optimize(block: Block, *, readable: bool = False) -> Block:
+    """An equivalent block with the same inputs. `readable` keeps loops as they were written."""
+    # A second round finds what the first one's work on loops and branches has exposed.
+    rounds = 2 if any(step.blocks for step in block.steps) else 1
+    for remaining in reversed(range(rounds)):
+        block = Rewriter.rewrite(_pruned(block), readable=readable, is_last=not remaining)
+    return _pruned(block)
+
+
+def _pruned(block: Block) -> Block:
+    return prune_block(block, block.outputs)[0]
