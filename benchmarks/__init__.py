@@ -1,0 +1,1 @@
+"""Times typegrad beside JAX, PyTorch and autograd: `python -m benchmarks --help`."""
