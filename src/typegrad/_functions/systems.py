@@ -1,0 +1,217 @@
+"""The part of `tg.linalg` that solves square systems, and determinants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
+
+import numpy as np
+
+from typegrad._core.primitive import Primitive
+from typegrad._core.tracing import Raw
+from typegrad._functions.arguments import mismatch, one_of, square
+from typegrad._functions.pairs import cross_product
+from typegrad._ops import determinants, solving
+from typegrad._ops import elementwise as ops
+from typegrad._ops.indexing import take
+from typegrad._ops.matrices import as_columns, on_diagonal, row_sums
+from typegrad._ops.shaping import broadcast_to, reshape, swap_last
+from typegrad._values.kinds import CV, M, Scalar, Tensor
+from typegrad._values.operands import by_rank, promoted, raw_of
+from typegrad._values.typevars import C, K, N
+
+T = TypeVar("T")
+Transposition = Literal[0, 1, 2, "N", "T", "C"]
+
+
+def _solution(what: str, a: Any, b: Any, solver: Callable[[Raw, Raw], Raw]) -> Any:
+    """Check a system, and call `solver` with `b` as a matrix, or a stack of them."""
+    left, right = promoted([square(a, what), raw_of(b, what, CV, M, Tensor)])
+    sides = as_columns(right) if right.ndim == 1 else right
+    if left.shape[-1] != sides.shape[-2]:
+        raise mismatch(what, "as many rows on the right as in the matrix", a, b)
+    if sides.ndim == 2:
+        sides = broadcast_to(sides, (*left.shape[:-2], *sides.shape))
+    if left.ndim > 2 and left.shape[:-2] != sides.shape[:-2]:
+        raise mismatch(what, "stacks of one size", a, b)
+    x = solver(left, sides)
+    return by_rank(reshape(x, x.shape[:-1]) if right.ndim == 1 else x)
+
+
+def _apply(system: Primitive, a: Raw, b: Raw, **params: Any) -> Raw:
+    """Solve a system in which one matrix may serve a whole stack of right-hand sides."""
+    if a.ndim == b.ndim:
+        return system(a, b, **params)
+    size = int(np.prod(b.shape[:-2]))
+    x = system.batch(size, [False, True], a, reshape(b, (size, *b.shape[-2:])), **params)
+    return reshape(x, b.shape)
+
+
+@overload
+def solve(a: M[N, N], b: CV[N]) -> CV[N]: ...
+@overload
+def solve(a: M[N, N], b: M[N, C]) -> M[N, C]: ...
+@overload
+def solve(a: Tensor[K, N, N], b: CV[N]) -> M[K, N]: ...
+@overload
+def solve(a: Tensor[K, N, N] | M[N, N], b: Tensor[K, N, C] | M[N, C]) -> Tensor[K, N, C]: ...
+@overload
+def solve(a: Tensor | M[Any, Any], b: Tensor | M[Any, Any] | CV[Any]) -> Tensor: ...
+def solve(a: Any, b: Any) -> Any:
+    """The `x` for which `a @ x = b`. Either side may be a stack of matrices.
+
+    Raises `LinAlgError` if `a` is singular.
+    """
+    return _solution("solve", a, b, lambda a, b: _apply(solving.solve, a, b))
+
+
+@overload
+def solve_triangular(
+    a: M[N, N], b: CV[N], trans: Transposition = 0, lower: bool = False, unit_diagonal: bool = False
+) -> CV[N]: ...
+@overload
+def solve_triangular(
+    a: M[N, N],
+    b: M[N, C],
+    trans: Transposition = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+) -> M[N, C]: ...
+@overload
+def solve_triangular(
+    a: Tensor[K, N, N],
+    b: CV[N],
+    trans: Transposition = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+) -> M[K, N]: ...
+@overload
+def solve_triangular(
+    a: Tensor[K, N, N] | M[N, N],
+    b: Tensor[K, N, C] | M[N, C],
+    trans: Transposition = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+) -> Tensor[K, N, C]: ...
+@overload
+def solve_triangular(
+    a: Tensor | M[Any, Any],
+    b: Tensor | M[Any, Any] | CV[Any],
+    trans: Transposition = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+) -> Tensor: ...
+def solve_triangular(
+    a: Any, b: Any, trans: Transposition = 0, lower: bool = False, unit_diagonal: bool = False
+) -> Any:
+    """Solve `a @ x = b`, or with `trans="T"` `a.T @ x = b`, reading one triangle of `a`.
+
+    As in SciPy that is the upper one: pass `lower=True` for a factor from `cholesky`.
+    """
+    one_of(trans, "trans", 0, 1, 2, "N", "T", "C")
+
+    def solver(a: Raw, b: Raw) -> Raw:
+        a = ops.where(on_diagonal(a.shape), 1.0, a) if unit_diagonal else a
+        transposed = trans not in (0, "N")
+        return _apply(solving.solve_triangular, a, b, lower=bool(lower), transposed=transposed)
+
+    return _solution("solve_triangular", a, b, solver)
+
+
+@overload
+def cho_solve(factor: M[N, N] | tuple[M[N, N], bool], b: CV[N]) -> CV[N]: ...
+@overload
+def cho_solve(factor: M[N, N] | tuple[M[N, N], bool], b: M[N, C]) -> M[N, C]: ...
+@overload
+def cho_solve(factor: Tensor[K, N, N] | tuple[Tensor[K, N, N], bool], b: CV[N]) -> M[K, N]: ...
+@overload
+def cho_solve(
+    factor: Tensor[K, N, N] | M[N, N] | tuple[Tensor[K, N, N] | M[N, N], bool],
+    b: Tensor[K, N, C] | M[N, C],
+) -> Tensor[K, N, C]: ...
+@overload
+def cho_solve(
+    factor: Tensor | M[Any, Any] | tuple[Tensor | M[Any, Any], bool],
+    b: Tensor | M[Any, Any] | CV[Any],
+) -> Tensor: ...
+def cho_solve(factor: Any, b: Any) -> Any:
+    """Solve `a @ x = b`, given `cholesky(a)`, or as in SciPy the pair `(factor, lower)`."""
+    is_pair = isinstance(factor, tuple) and len(factor) == 2
+    triangle, lower = (factor[0], bool(factor[1])) if is_pair else (factor, True)
+
+    def solver(a: Raw, b: Raw) -> Raw:
+        for transposed in (not lower, lower):
+            b = _apply(solving.solve_triangular, a, b, lower=lower, transposed=transposed)
+        return b
+
+    return _solution("cho_solve", triangle, b, solver)
+
+
+@overload
+def cholesky(a: M[N, N], *, upper: bool = False) -> M[N, N]: ...
+@overload
+def cholesky(a: Tensor[K, N, N], *, upper: bool = False) -> Tensor[K, N, N]: ...
+@overload
+def cholesky(a: Tensor, *, upper: bool = False) -> Tensor: ...
+def cholesky(a: Any, *, upper: bool = False) -> Any:
+    """The lower triangular `L` for which `L @ L.T = a`, or with `upper` its transpose.
+
+    Only that triangle of `a` is read, so the derivative is zero in the other. Raises
+    `LinAlgError` unless `a` is positive definite.
+    """
+    raw = square(a, "cholesky")
+    return by_rank(swap_last(solving.cholesky(swap_last(raw))) if upper else solving.cholesky(raw))
+
+
+@overload
+def inv(a: M[N, N]) -> M[N, N]: ...
+@overload
+def inv(a: Tensor[K, N, N]) -> Tensor[K, N, N]: ...
+@overload
+def inv(a: Tensor) -> Tensor: ...
+def inv(a: Any) -> Any:
+    """The inverse. Raises `LinAlgError` if `a` is singular."""
+    return by_rank(solving.inverse(square(a, "inv")))
+
+
+@overload
+def det(a: M[N, N]) -> Scalar: ...
+@overload
+def det(a: Tensor[K, N, N]) -> CV[K]: ...
+@overload
+def det(a: Tensor) -> Any: ...
+def det(a: Any) -> Any:
+    """The determinant. Its derivatives are right at singular matrices too."""
+    raw = square(a, "det")
+    n = raw.shape[-1]
+    if n not in (2, 3):
+        return by_rank(determinants.det(raw))
+    # The expansions of the smallest sizes compile to a few multiplications.
+    first, *others = (take(raw, np.int64(i), axis=raw.ndim - 2) for i in range(n))
+    if n == 3:
+        minors = cross_product(*others)
+    else:
+        swapped = take(others[0], np.array([1, 0]), axis=first.ndim - 1)
+        minors = ops.multiply(swapped, np.array([1, -1], raw.dtype))
+    return by_rank(row_sums(ops.multiply(first, minors)))
+
+
+class SlogdetResult(NamedTuple, Generic[T]):
+    """What `slogdet` gives."""
+
+    sign: T
+    logabsdet: T
+
+
+@overload
+def slogdet(a: M[N, N]) -> SlogdetResult[Scalar]: ...
+@overload
+def slogdet(a: Tensor[K, N, N]) -> SlogdetResult[CV[K]]: ...
+@overload
+def slogdet(a: Tensor) -> SlogdetResult[Any]: ...
+def slogdet(a: Any) -> Any:
+    """The determinant's sign and the logarithm of its magnitude, which does not overflow.
+
+    A singular matrix gives 0 and `-inf`, and differentiating there raises `LinAlgError`.
+    """
+    return SlogdetResult(*map(by_rank, determinants.slogdet(square(a, "slogdet"))))

@@ -1,0 +1,121 @@
+"""Determinants, whose derivatives of every order exist at singular matrices too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._core.primitive import Unknown
+from typegrad._core.tracing import Raw, Spec
+from typegrad._ops.matrices import MatrixRoutine, matrix_sums
+from typegrad._ops.shaping import reshape, sum_to, swap_last
+from typegrad._ops.solving import inverse
+
+
+class _Slogdet(MatrixRoutine):
+    several_outputs = True
+    may_raise = False
+
+    @staticmethod
+    def routine(a: Raw) -> list[Raw]:
+        return list(np.linalg.slogdet(a))
+
+    def infer(self, a: Raw) -> list[Spec]:
+        return [Spec(a.shape[:-2], a.dtype)] * 2
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw) -> list[Raw]:
+        return [None, matrix_sums(tangents[0] * inverse(swap_last(a)))]
+
+
+class _Det(MatrixRoutine):
+    may_raise = False
+
+    @staticmethod
+    def routine(a: Raw) -> Raw:
+        return np.linalg.det(a)
+
+    def infer(self, a: Raw) -> Spec:
+        return Spec(a.shape[:-2], a.dtype)
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw) -> Raw:
+        return matrix_sums(tangents[0] * cofactors(a))
+
+
+class _Cofactors(MatrixRoutine):
+    """`(a, *directions)`: the gradient of `det`, differentiated once along each direction.
+
+    It is linear and symmetric in the directions and its own cotangent. Leading axes broadcast.
+    """
+
+    may_raise = False
+
+    @staticmethod
+    def routine(a: Raw, *directions: Raw) -> Raw:
+        import itertools
+
+        if not directions and (determinant := np.linalg.det(a)).all():
+            plain = determinant[..., None, None] * np.linalg.inv(a).swapaxes(-1, -2)
+            if np.isfinite(plain).all():
+                return plain
+
+        # In the basis of its singular vectors `a` is diagonal, and Leibniz's formula is short.
+        is_finite = np.isfinite(a).all((-2, -1), keepdims=True)
+        u, s, vt = np.linalg.svd(np.where(is_finite, a, 0))
+        turned = [u.swapaxes(-1, -2) @ e @ vt.swapaxes(-1, -2) for e in directions]
+        n, order = a.shape[-1], len(directions) + 1
+
+        # For each choice of `order` different singular values, the product of all the others.
+        picks = np.indices((n,) * order, sparse=True)
+
+        def sum_of_others(x: Raw) -> Raw:
+            everything = x.sum(-1).reshape(x.shape[:-1] + (1,) * order)
+            return everything - sum(x[..., pick] for pick in picks)
+
+        counts = sum_of_others(s == 0) == 0
+        for first, second in itertools.combinations(picks, 2):
+            counts = counts & (first != second)
+        logs = np.log(np.where(s == 0, 1, s), dtype=np.float64)
+        weights = np.where(counts, np.exp(sum_of_others(logs)), 0)
+
+        gradient = 0
+        for columns in itertools.permutations(range(order)):
+            operands = [weights, [..., *range(order)]]
+            for row, e in enumerate(turned, 1):
+                operands += [e, [..., row, columns[row]]]
+            if columns[0]:
+                term = np.einsum(*operands, [..., 0, columns[0]])
+            else:
+                term = np.einsum(*operands, [..., 0])[..., None] * np.eye(n)
+            swaps = sum(i > j for i, j in itertools.combinations(columns, 2))
+            gradient = gradient + (-1) ** swaps * term
+        sign = np.sign(np.linalg.det(u @ vt))[..., None, None]
+        return np.where(is_finite, sign * (u @ gradient @ vt), np.nan).astype(a.dtype)
+
+    def infer(self, *args: Raw) -> Spec:
+        return Spec(np.broadcast_shapes(*(x.shape for x in args)), args[0].dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], *args: Raw) -> Raw:
+        return self(*(x if has else reshape(x, (1, *x.shape)) for x, has in zip(args, batched)))
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw, *directions: Raw) -> Raw:
+        terms = [
+            self(a, *(e for i, e in enumerate(directions, 1) if i != position), tangent)
+            for position, tangent in enumerate(tangents)
+            if tangent is not None
+        ]
+        return sum(terms[1:], terms[0])
+
+    def transpose(self, cotangent: Raw, *args: Raw) -> list[Raw]:
+        result = self(*(cotangent if isinstance(x, Unknown) else x for x in args))
+        return [sum_to(result, x.shape) if isinstance(x, Unknown) else None for x in args]
+
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
+        marks = reshape(matrix_sums(mask), (*mask.shape[:-2], 1, 1))
+        return marks if target == -1 else sum_to(marks, (*args[target].shape[:-2], 1, 1))
+
+
+slogdet = _Slogdet("slogdet")
+det = _Det("det")
+cofactors = _Cofactors("cofactors")

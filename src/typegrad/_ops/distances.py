@@ -1,0 +1,93 @@
+"""Squared distances between the rows of two matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._core.staging import current_stage
+from typegrad._core.tracing import Raw, Spec, Tracer
+from typegrad._ops import elementwise as ops
+from typegrad._ops.matrices import MatrixRoutine, as_columns, as_rows, block, row_sums
+from typegrad._ops.products import matmul
+from typegrad._ops.shaping import swap_last, total
+
+# Up to these sizes, a compiled loop over the differences beats a matrix product.
+_MOST_FUSED_COORDINATES = 8
+_MOST_FUSED_DIFFERENCES = 1 << 15
+
+
+class _SquaredDistances(MatrixRoutine):
+    may_raise = False
+
+    @staticmethod
+    def routine(x: Raw, y: Raw) -> Raw:
+        from scipy.spatial.distance import cdist
+
+        def one(x: Raw, y: Raw) -> Raw:
+            if x.shape[1] <= 16 or min(len(x), len(y)) <= 16:
+                return cdist(x, y, "sqeuclidean")
+            # Expand the square, then redo the pairs in which that cancels more than two digits.
+            centre = np.median(x[:: len(x) // 16], 0).astype(np.float64)
+            p, q = x - centre, y - centre
+            sizes = (p * p).sum(1)[:, None] + (q * q).sum(1)
+            result = (-2 * p) @ q.T
+            result += sizes
+            sizes *= 0.01
+            doubtful = ~(result > sizes)
+            for row in doubtful.any(1).nonzero()[0]:
+                result[row, doubtful[row]] = np.square(x[row] - y[doubtful[row]]).sum(1)
+            return result
+
+        if x.ndim == 2:
+            return one(x, y).astype(x.dtype, copy=False)
+        result = np.empty((*x.shape[:-1], y.shape[-2]), x.dtype)
+        for item in np.ndindex(x.shape[:-2]):
+            result[item] = one(x[item], y[item])
+        return result
+
+    def infer(self, x: Raw, y: Raw) -> Spec:
+        return Spec((*x.shape[:-1], y.shape[-2]), x.dtype)
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, x: Raw, y: Raw) -> Raw:
+        fixed_x, fixed_y = ops.stop_gradient(x), ops.stop_gradient(y)
+        centre = _typical_row(fixed_x)
+        # Coincident points are their own centre: their slope is exactly zero, however it is
+        # magnified later, and yet it has a derivative.
+        at_contact = 0.0
+        if isinstance(x, Tracer) or isinstance(y, Tracer):
+            at_contact = _slopes(x - fixed_x, y - fixed_y, *tangents)
+        apart = _slopes(x - centre, y - centre, *tangents)
+        return ops.where(ops.equal(result, 0.0), at_contact, apart)
+
+
+def _typical_row(x: Raw) -> Raw:
+    """The median of three rows. Measured from there, the points lose few digits in products."""
+    n, columns = x.shape[-2], range(x.shape[-1])
+    a, b, c = (block(x, range(i, i + 1), columns) for i in (0, n // 2, n - 1))
+    median = ops.maximum(ops.minimum(a, b), ops.minimum(ops.maximum(a, b), c))
+    return ops.where(ops.isfinite(median), median, 0.0)
+
+
+def _slopes(x: Raw, y: Raw, dx: Raw, dy: Raw) -> Raw:
+    """`2 (x[i] - y[j]) . (dx[i] - dy[j])` for all pairs, without forming the differences."""
+    x, y, terms = 2.0 * x, 2.0 * y, []
+    if dx is not None:
+        terms.append(as_columns(row_sums(dx * x)) + matmul(dx, swap_last(-y)))
+    if dy is not None:
+        terms.append(as_rows(row_sums(dy * y)) + matmul(-x, swap_last(dy)))
+    return sum(terms[1:], terms[0])
+
+
+_squared_distances = _SquaredDistances("sqdist")
+
+
+def squared_distances(x: Raw, y: Raw) -> Raw:
+    (n, coordinates), k = x.shape, y.shape[0]
+    count = n * k * coordinates
+    fuses = coordinates <= _MOST_FUSED_COORDINATES or count <= _MOST_FUSED_DIFFERENCES
+    if count > 2048 and not (fuses and current_stage()):
+        return _squared_distances(x, y)
+    differences = ops.subtract(as_columns(swap_last(x)), as_rows(swap_last(y)))
+    return total(ops.power(differences, 2.0), [0])
