@@ -179,7 +179,7 @@ def _unit(product: Product, height: int, width: int, most_rows: int, wanted: int
     while down * across < wanted or (wanted > 1 and down * across % 2 and down * across < 16):
         can_go_down, can_go_across = down < parts(m, height), across < parts(n, width)
         # Each cut between rows packs `b` once more, but a few panels divide unevenly.
-        is_wide = n / across >= max(4 * width, m / down / 4)
+        is_wide = n / across > max(2 * width, m / down / 4)
         if can_go_across and (is_wide or not can_go_down):
             across += 1
         elif can_go_down:
