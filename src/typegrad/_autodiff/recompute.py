@@ -84,6 +84,6 @@ def _same(again: Raw, first: Raw) -> bool:
     if not isinstance(again, np.ndarray | np.generic):
         return True
     # A batch that was split in the meantime has fewer elements, which cannot be compared.
-    if again.ndim and again.ndim == first.ndim and len(again) < len(first):
+    if again.ndim and again.ndim == first.ndim and again.shape < first.shape:
         return True
     return np.array_equal(again, first, equal_nan=True)

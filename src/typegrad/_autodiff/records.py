@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from typegrad._autodiff.scattered import Sparse, assemble
-from typegrad._autodiff.tangents import Masked, Tangent, expanded, plus, plus_any, reduced, scale
+from typegrad._autodiff.tangents import Masked, Tangent, expanded, name_tangent, plus, plus_any, reduced, scale
 from typegrad._core.primitive import Only
 from typegrad._core.tracing import DType, Raw, Shape
 
@@ -124,13 +124,15 @@ def in_falling_rank(outputs: Iterable[Node | None], since: int = -1) -> list[Nod
     return found
 
 
-def sweep_backward(order: Sequence[Node], sums: Sums) -> None:
-    """Move the cotangents in `sums` down to the inputs."""
+def sweep_backward(order: Sequence[Node], sums: Sums, staged: Mapping[Node, Raw] = {}) -> None:
+    """Move the cotangents in `sums` down to the inputs. `staged` values lend them names."""
     totals, waiting, careful = sums.totals, sums.waiting, sums.careful
     for node in order:
         cotangent = sums.take(node) if node in waiting else totals.pop(node, None)
         if cotangent is None:
             continue
+        if node in staged:
+            name_tangent(cotangent, staged[node])
         if node.map is not None:
             node.map.pull(cotangent, node.parents, sums)
             continue

@@ -18,8 +18,9 @@ from typegrad._autodiff.records import (
     sweep_backward,
     sweep_forward,
 )
-from typegrad._autodiff.tangents import Tangent
+from typegrad._autodiff.tangents import Tangent, name_tangent
 from typegrad._core.primitive import IEEE, Primitive
+from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Params, Raw, Tracer
 
 
@@ -29,6 +30,8 @@ class ReverseTrace(Differentiation):
         # Whether records hold another transform's values, in which no NaN can be looked for.
         self.is_nested = False
         self._lock = threading.RLock()
+        # While code is being staged, each record's value is kept for the sake of its name.
+        self.staged: dict[Node, Raw] | None = None if current_stage() is None else {}
 
     @contextlib.contextmanager
     def reopened(self) -> Iterator[None]:
@@ -41,7 +44,12 @@ class ReverseTrace(Differentiation):
                 self.closed = was_closed
 
     def input(self, value: Raw) -> Recorded:
-        return Recorded(self, value, Node(value.shape, value.dtype))
+        return self._recorded(value, Node(value.shape, value.dtype))
+
+    def _recorded(self, value: Raw, node: Node) -> Recorded:
+        if self.staged is not None:
+            self.staged[node] = value
+        return Recorded(self, value, node)
 
     def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Node | None]]:
         """The values, and the records of those that belong to this trace."""
@@ -49,7 +57,7 @@ class ReverseTrace(Differentiation):
         return [x.value if node else x for x, node in zip(args, nodes)], nodes
 
     def join(self, values: Sequence[Raw], nodes: Sequence[Node | None]) -> list[Raw]:
-        return [Recorded(self, x, node) if node else x for x, node in zip(values, nodes)]
+        return [self._recorded(x, node) if node else x for x, node in zip(values, nodes)]
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is None:
@@ -60,7 +68,7 @@ class ReverseTrace(Differentiation):
         if not active:
             return result
         parents = [active[0].node] if len(active) == 1 else [x.node for x in active]
-        return Recorded(self, result, Node(result.shape, result.dtype, parents, partials))
+        return self._recorded(result, Node(result.shape, result.dtype, parents, partials))
 
     def _record(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         values, nodes = self.split(args)
@@ -81,6 +89,7 @@ class Recording:
 
     def __init__(self, trace: ReverseTrace, inputs: Sequence[Raw], outputs: Sequence[Raw]) -> None:
         self.is_nested = trace.is_nested
+        self._staged = trace.staged or {}
         self.inputs = trace.split(inputs)[1]
         self.values, self.outputs = trace.split(outputs)
         self.order = in_falling_rank(self.outputs)
@@ -94,8 +103,12 @@ class Recording:
             for node, term in [*zip(self.inputs, totals), *zip(self.outputs, cotangents)]:
                 if node is not None and term is not None:
                     sums.add(node, term)
-            sweep_backward(self.order, sums)
-            return [node and sums.take(node) for node in self.inputs]
+            sweep_backward(self.order, sums, self._staged)
+            pulled = [node and sums.take(node) for node in self.inputs]
+        for node, cotangent in zip(self.inputs, pulled):
+            if node in self._staged:
+                name_tangent(cotangent, self._staged[node])
+        return pulled
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> list[Tangent]:
         seeds = {node: tangent for node, tangent in zip(self.inputs, tangents) if node}

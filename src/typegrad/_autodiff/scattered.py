@@ -45,7 +45,7 @@ def _merged(terms: list[Scattered]) -> list[Scattered]:
     """Stack like scatters into one, since each costs NumPy a copy. Machine code needs none."""
     if len(terms) < 2 or current_stage() is not None:
         return terms
-    groups = defaultdict(list)
+    groups: dict[tuple[Any, ...], list[Scattered]] = defaultdict(list)
     for term in terms:
         groups[term.axis, *(index.shape for index in term.indices)].append(term)
     merged = []

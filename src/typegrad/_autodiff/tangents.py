@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from typegrad._core.ir import name_of, suggest_name
 from typegrad._core.primitive import Only, as_dtype
 from typegrad._core.tracing import BOOL, DType, Raw, Shape, Spec, Tracer, filled, is_tape, zeros
 from typegrad._ops.elementwise import where
@@ -30,6 +31,12 @@ Tangent: TypeAlias = Any  # None if it is absent, a Masked, or a raw value that 
 
 def value_of(tangent: Tangent) -> Raw:
     return tangent.value if type(tangent) is Masked else tangent
+
+
+def name_tangent(tangent: Tangent, primal: Raw) -> None:
+    """Name a staged tangent after its value, for `source`."""
+    if name := name_of(primal):
+        suggest_name(value_of(tangent), f"d_{name}")
 
 
 def mask_of(tangent: Tangent, spec: Spec) -> Raw:

@@ -124,7 +124,7 @@ class _Scatter(Linear):
 class _AddAt(_Scatter):
     def evaluate(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> Raw:
         result = np.array(x, order="C")
-        place = (*(slice(None),) * axis, *_checked(x, indices, axis))
+        place: tuple[Raw, ...] = (*(slice(None),) * axis, *_checked(x, indices, axis))
         if not any(index.ndim for index in indices):
             result[place] += values
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import types
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -109,7 +110,7 @@ def _inspected(function: Any) -> Parameters:
     source = inspect.unwrap(function)
     source = source if hasattr(source, "__globals__") else type(source).__call__
     namespace = getattr(inspect.unwrap(source), "__globals__", {})
-    by_kind: dict[Any, list[Parameter]] = {kind: [] for kind in type(_Kinds.KEYWORD_ONLY)}
+    by_kind: dict[Any, list[Parameter]] = defaultdict(list)
     for p in signature_of(function).parameters.values():
         hint = UNKNOWN if p.annotation is p.empty else hint_of(p.annotation, namespace)
         by_kind[p.kind].append(Parameter(p.name, hint, p.default is not p.empty))

@@ -26,10 +26,10 @@ class Shell(NamedTuple):
     extras: Any = None  # A dataclass's other attributes, or a defaultdict's factory.
 
     def build(self, children: Sequence[Any]) -> Any:
-        cls = self.cls
+        cls: Any = self.cls
         if self.is_blocks:
             return Blocks(cls, dict(zip(self.keys, children)))
-        if issubclass(cls, tuple | list):
+        if issubclass(self.cls, tuple | list):
             return tuple.__new__(cls, children) if self.is_record else cls(children)
         if not self.is_record:
             items = zip(self.keys, children)
@@ -78,7 +78,7 @@ def constant_fields(cls: type) -> frozenset[str]:
 
 
 def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
-    cls = type(value)
+    cls: Any = type(value)
     if cls is tuple or cls is list:
         return Shell(cls, range(len(value))), value
     if isinstance(value, dict):

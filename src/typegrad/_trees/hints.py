@@ -61,7 +61,7 @@ def hint_of(annotation: Any, namespace: Mapping[str, Any], depth: int = 0) -> Hi
     if isinstance(annotation, str | typing.ForwardRef):
         text = getattr(annotation, "__forward_arg__", annotation)
         try:
-            return inner(eval(text, {}, ChainMap(dict(), namespace, vars(builtins), _Names())))  # type: ignore[arg-type]
+            return inner(eval(text, {}, ChainMap({}, namespace, vars(builtins), _Names())))  # type: ignore[arg-type]
         except Exception:  # As in `typing.get_type_hints`, this runs the user's own expression.
             return UNKNOWN
     origin, args = typing.get_origin(annotation) or annotation, typing.get_args(annotation)

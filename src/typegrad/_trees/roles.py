@@ -19,7 +19,7 @@ from typegrad._values.operands import by_rank
 from typegrad._values.standins import StagedArray
 from typegrad.errors import KindError, TypegradError
 
-_PASSING = (
+_PASSING: tuple[Any, ...] = (
     int,
     str,
     bytes,
@@ -96,7 +96,7 @@ class Reader:
         return Leaf(type(self.found[-1]))
 
     def read(self, value: Any, hint: Hint, where: str) -> Tree:
-        origin = hint.origin if isinstance(hint.origin, type) else None
+        origin: Any = hint.origin if isinstance(hint.origin, type) else None
         if origin in TYPED and origin is not kinds.Index and value is not None:
             return self.leaf(value, origin, where)
         if origin is not None and issubclass(origin, _UNTYPED) and value is not None:
@@ -107,11 +107,11 @@ class Reader:
         if (opened := open_container(value)) is not None:
             is_function = origin is collections.abc.Callable
             return Fixed(value) if is_function else self._branch(*opened, hint, where)
-        if (origin is not None and issubclass(origin, _PASSING)) or _is_truth(value):  # type: ignore[arg-type]
+        if (origin is not None and issubclass(origin, _PASSING)) or _is_truth(value):
             return Fixed(value)
         if (is_number(value) and not isinstance(value, enum.Enum)) or is_array(value):
             return self.leaf(value, None, where)
-        if isinstance(value, _PASSING):  # type: ignore[arg-type]
+        if isinstance(value, _PASSING):
             return Fixed(value)
         return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
 
@@ -154,9 +154,9 @@ def _refuse_derived_state(shell: Shell, where: str) -> None:
 def check_annotation(hint: Hint, where: str) -> None:
     """Refuse to differentiate a parameter whose annotation rules that out."""
     origin = hint.origin
-    if isinstance(origin, type) and not dataclasses.is_dataclass(origin):
-        if issubclass(origin, _UNTYPED + _PASSING):  # type: ignore[arg-type]
-            raise _not_differentiable(f"{where} is annotated {origin.__name__}")
+    is_plain_class = isinstance(origin, type) and not dataclasses.is_dataclass(origin)
+    if is_plain_class and issubclass(origin, _UNTYPED + _PASSING):
+        raise _not_differentiable(f"{where} is annotated {origin.__name__}")
 
 
 def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
@@ -165,11 +165,12 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     if origin in TYPED and value is not None:
         return reader.leaf(as_kind(value, origin, where), None, where)
     opened = open_container(value)
-    if opened is None and not isinstance(value, kinds.Differentiable):
-        if _is_truth(value) or not (is_number(value) or is_array(value)):
-            raise _not_differentiable(f"{where} is {describe(value)}")
-    if dataclasses.is_dataclass(origin) and not (opened and issubclass(opened[0].cls, origin)):  # type: ignore[arg-type]
-        raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")  # type: ignore[union-attr]
+    is_numeric = isinstance(value, kinds.Differentiable) or is_number(value) or is_array(value)
+    if opened is None and (_is_truth(value) or not is_numeric):
+        raise _not_differentiable(f"{where} is {describe(value)}")
+    wants_dataclass = bool(dataclasses.is_dataclass(origin))
+    if wants_dataclass and not (opened and issubclass(opened[0].cls, origin)):
+        raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")
     return reader.read(value, hint, where)
 
 

@@ -40,7 +40,7 @@ def _build(tree: Tree, values: Iterator[Any]) -> tuple[Any, bool]:
     if isinstance(tree, Fixed):
         return tree.value, False
     built = [_build(child, values) for child in tree.children]
-    changed = any([is_changed for _, is_changed in built])
+    changed = any(is_changed for _, is_changed in built)
     shell = tree.shell.as_blocks() if changed else tree.shell
     return shell.build([child for child, _ in built]), changed
 

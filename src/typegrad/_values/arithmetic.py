@@ -21,7 +21,7 @@ Operator = Callable[[Any, Any], Any]
 
 def _is_foreign(x: object) -> bool:
     """Whether `x` is of a class that we know nothing of, which may have its own operators."""
-    known = Value | StagedArray | list | tuple | str | bytes | complex | None
+    known = (Value, StagedArray, list, tuple, str, bytes, complex, type(None))
     return not (is_number(x) or isinstance(x, known) or hasattr(x, "__array__"))
 
 

@@ -83,7 +83,7 @@ class Value:
             # This is how NumPy hands over `np.float64(2) * x`, and `array * x`, which is refused.
             reflected = getattr(self, _REFLECTED[name], None)
             if reflected and args[1] is self and (first.ndim or not options):
-                return reflected(first if first.ndim else first[()])
+                return reflected(first if first.ndim else np.asarray(first)[()])
         operator = "Python's operator" if name in _REFLECTED else f"tg.{name}"
         raise KindError(
             f"np.{name} does not take a {self._short}; use {operator}, "

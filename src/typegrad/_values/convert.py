@@ -100,7 +100,7 @@ def _scalar(raw: Raw) -> Raw:
 def _from_objects(array: Any, what: str) -> Raw:
     """Such arrays come from pandas' nullable columns, from fractions and from huge integers."""
     for item in array.flat:
-        if isinstance(item, _HOLDERS + (list, tuple, np.ndarray)):
+        if isinstance(item, (*_HOLDERS, list, tuple, np.ndarray)):
             return _gathered(array.tolist(), what)
         if not isinstance(item, numbers.Number | np.bool_) or isinstance(item, complex):
             found = "text" if isinstance(item, str | bytes) else describe(item)

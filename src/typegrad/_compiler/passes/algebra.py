@@ -57,6 +57,12 @@ def double_negation(facts: Facts, made: Made) -> Raw | None:
     return inner.args[0] if inner else None
 
 
+@rule("absolute")
+def magnitude_of_a_negation(facts: Facts, made: Made) -> Raw | None:
+    negated = facts.made(made.args[0], "negative")
+    return made.on(*negated.args) if negated else None
+
+
 @rule("add", "subtract")
 def negated_term(facts: Facts, made: Made) -> Raw | None:
     """`a + -b` is `a - b`, and so on."""
