@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from typegrad._compiler.native.emission.accesses import Lanes
+from typegrad._compiler.native.emission.accesses import Access, Lanes
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
 from typegrad._compiler.native.emission.operations import across_lanes, operate
 from typegrad._compiler.native.expressions import Apply, combined, identity_of
@@ -126,7 +126,7 @@ class _Nest:
         if point.vector_axis is None or store.reduces(point.vector_axis):
             value, lanes = across_lanes(store.combine, value, store.target.dtype), Lanes()
         elif access.spread is not None:
-            access.update_in_turn(value, lanes, functools.partial(self._combined, store))
+            self._scatter(store, access, *point.widened(value, lanes=lanes.count), lanes)
             point.remember(store.target, None)
             return
         is_first = self._is_first(point, store)
@@ -137,6 +137,20 @@ class _Nest:
             value = self._combined(store, old, value)
         access.write(value, lanes)
         point.remember(store.target, None)
+
+    def _scatter(self, store: Store, access: Access, value: Value, lanes: Lanes) -> None:
+        """Lanes may share elements, so they take turns. With sorted indices they often all do."""
+        assert store.combine is not None and access.spread is not None
+        f, combine = value.function, functools.partial(self._combined, store)
+        done = f.label()
+        if lanes.used == lanes.count and access.stride == 0:
+            first = access.spread.lane(0)
+            with f.when(~f.any(access.spread.differs(first.splat(lanes.count)))):
+                total = across_lanes(store.combine, value, access.dtype)
+                access.update_in_turn(total, Lanes(), combine)
+                f.jump(done)
+        access.update_in_turn(value, lanes, combine)
+        f.place(done)
 
     def _is_first(self, point: Point, store: Store) -> bool | Value:
         """Whether the target has yet to be written, and so holds nothing to combine with."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from typegrad._compiler.native import views
 from typegrad._compiler.native.expressions import Apply, Constant, Lazy, integer
 from typegrad._compiler.native.lowering.scope import Rule, Scope
@@ -18,8 +20,8 @@ def stretched(scope: Scope, atom: Atom, shape: Shape) -> Lazy:
     array = scope.read(atom)
     if array.shape == shape:
         return array
-    if array.size < Lazy(shape, array.expression).size:
-        array = scope.cheap(atom)
+    if array.size < math.prod(shape):
+        array = scope.repeated(atom, math.prod(shape) // array.size)
     return views.broadcast(array, shape)
 
 

@@ -126,6 +126,8 @@ def _matmul(scope: Scope, step: Step) -> list[Lazy]:
     n = right.shape[-1] if len(right.shape) > 1 else 1
     k = left.shape[-1]
     shape = (*batch, m, n, k)
+    if k == 0:
+        return [filled(result.shape, 0, result.dtype)]
     is_thin = min(m, n, k) <= 1 or sorted([m, n, k])[1] <= TINY_EXTENT or is_tiny((m, n, k))
     in_library = result.dtype.kind == "f" and not is_thin
 
@@ -136,7 +138,7 @@ def _matmul(scope: Scope, step: Step) -> list[Lazy]:
         if in_library:
             array = scope.view(atom)
         elif array.size < math.prod(shape):
-            array = scope.cheap(atom)
+            array = scope.repeated(atom, math.prod(shape) // array.size)
         own = [None if axis is None or -axis > rank else rank + axis for axis in axes]
         leading = [a if a >= 0 else None for a in range(rank - 2 - len(batch), rank - 2)]
         return views.arrange(array, shape, [*leading, *own])

@@ -31,6 +31,7 @@ from typegrad._core.tracing import INT, DType, Shape, Tape
 Rule: TypeAlias = Callable[["Scope", Step], Sequence[Lazy]]
 
 MAX_NODES = 64  # A longer formula is stored, which keeps lowering linear in the number of steps.
+_READS_WORTH_A_COPY = 8
 _CACHED_SIZE = 1 << 15
 # The arithmetic that is repeated for each reader to save a pass over memory.
 _RECOMPUTED_COST_CACHED = 2
@@ -112,6 +113,19 @@ class Scope:
         """The value of an atom in a form that costs nothing to read again and again."""
         array = self.read(atom)
         return array if isinstance(array.expression, Constant | Position) else self.view(atom)
+
+    def repeated(self, atom: Atom, times: int) -> Lazy:
+        """`cheap`, for a value that is read `times` over: in a layout that suits vectors."""
+        array = self.read(atom)
+        if times < _READS_WORTH_A_COPY or is_tiny(array.shape) or not loads(array.expression):
+            return self.cheap(atom)
+        order = preferred_order(array.shape, Constant(0, array.dtype))
+        innermost = next(axis for axis in reversed(order) if array.shape[axis] > 1)
+        if array.is_view and abs(array.load.position.strides[innermost]) <= 1:
+            return array
+        target = self.allocate(array.shape, array.dtype, order)
+        self.write(target, array)
+        return self._remember(atom, target)
 
     def row_major(self, atom: Atom) -> Lazy:
         array = self.read(atom)
