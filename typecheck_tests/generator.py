@@ -225,7 +225,7 @@ def assertions(expression, value, chooser):
         kind, parts = "Blocks", {f".{name}": part for name, part in vars(value).items()}
     elif dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
         # `Layer.b` holds a `Scalar`, but is declared `Real`.
-        kind = type(value).__name__
+        kind = type(value).__name__.replace("Layer", "Layer[B]")
         names = getattr(value, "_fields", None) or [each.name for each in dataclasses.fields(value)]
         parts = {f".{name}": getattr(value, name) for name in names if name != "b"}
     elif isinstance(value, dict):

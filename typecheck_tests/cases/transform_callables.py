@@ -153,6 +153,7 @@ def any_number(*terms: Scalar) -> CV[N]:
 assert_type(derive(logged(norm))(w=v), CV[N])
 assert_type(derive(cached)(v), CV[N])
 assert_type(derive(any_number)(s, 1.0, s), tuple[CV[N], ...])
+assert_type(derive(any_number, wrt=2)(s, 1.0, s), CV[N])
 assert_type(derive(functools.partial(loss, x=m, y=u))(v), CV[N])
 assert_type(derive(functools.partial(loss, x=m))(v, y=u), CV[N])
 assert_type(derive(functools.partial(loss, v, m))(u), CV[K])

@@ -88,6 +88,8 @@ tg.grad(with_report)  # error: [tg-output] pass has_aux=True
 tg.grad(total, has_aux=True)  # error: [tg-output] needs a pair
 tg.hessian(spread)  # error: [tg-output] hessian needs a Scalar output
 
+derive(options, wrt=-1)  # error: [tg-wrt] out of range
+
 assert_type(tg.jvp(table_1a, (s, 1.0), (1.0, s)), tuple[M[N, K], M[N, K]])
 assert_type(tg.hvp(options, (s, v), (s, v)), tuple[Scalar, CV[N]])
 output, pullback = tg.vjp(table_1c, 1.0, v)

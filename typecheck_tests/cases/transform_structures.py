@@ -92,6 +92,9 @@ assert_type((by_point.x, by_point.rest), tuple[CV[K], M[N, K]])
 assert_type((by_table["z"], by_table["a"]), tuple[M[N, K], CV[K]])
 assert_type(by_extra, dict[str, CV[K]])
 assert_type(derive(locate)(v), tuple[Blocks[CV[N], Point], list[CV[N]]])
+assert_type(by_point[1], M[N, K])
+print(h[0])  # error: [index] by their fields' names
+assert_type(tg.plain(locate)(np.ones(2))[0].x, float)
 assert_type(tg.jacobian(locate)(v)[0].rest, M[N, N])
 
 
@@ -148,5 +151,7 @@ assert_type(tg.tree_map(lambda p, g: p - 0.1 * g, net, derive(cost)(net)), Net)
 assert_type(tg.tree_map(tg.zeros_like, (net, [m])), tuple[Net, list[M[K, N]]])
 assert_type(tg.tree_map(lambda p: p.sum(), (v, m)), tuple[Scalar, Scalar])
 assert_type(tg.tree_map(lambda p: p.sum(), net).layer.w, Scalar)
+points = [Point(s, v), Point(s, v)]
+assert_type(tg.tree_map(lambda *parts: tg.stack(parts), *points).rest, M[Any, N])
 tg.tree_map(lambda p, g: p + g, net, Point(s, v))  # error: [tg-input] trees of one structure
 tg.tree_map(lambda p, g: p + g, [m], [m.T])  # error: [tg-dimension]

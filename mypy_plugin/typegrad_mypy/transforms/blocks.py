@@ -8,24 +8,28 @@ which keeps a type short however deep the nesting.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Final
 
 from mypy import errorcodes
 from mypy.nodes import MemberExpr
-from mypy.plugin import AttributeContext
+from mypy.plugin import AttributeContext, MethodContext
+from mypy.subtypes import is_subtype
+from mypy.typeops import make_simplified_union, try_getting_int_literals_from_type
 from mypy.types import AnyType, Instance, ProperType, TupleType, Type, get_proper_type
 
-from .. import codes, kinds
 from ..hooks import Hooks
-from .checker import STUBS, Checker, Problem
-from .containers import declared, map_items, resolve
-from .leaves import axes_of, is_a, is_constant, is_integer, is_number, is_scalar, value_with
+from .checker import STUBS, Checker, Problem, answering
+from .containers import declared, items_of, map_items, resolve
+from .leaves import axes_of, is_a, is_open, is_scalar, is_value, value_with
 from .records import Field, declared_fields
 
 BLOCKS: Final = f"{STUBS}.Blocks"
-BATCH: Final = f"{STUBS}.Batch"
 FIELDS: Final = f"{STUBS}.Fields"
+
+# A generic record can hold ever larger instances of itself.
+DEEPEST: Final = 12
 
 
 def product(checker: Checker, outer: Type, inner: Type) -> Type:
@@ -33,14 +37,12 @@ def product(checker: Checker, outer: Type, inner: Type) -> Type:
     inner = declared(checker, inner)
 
     def replace(first: ProperType) -> Type:
-        if is_scalar(inner) or isinstance(first, AnyType):
+        if is_scalar(inner) or not _varies(checker, first):
             return first
         if is_scalar(first):
             return inner
         if is_record(checker, first):
             return checker.instance(BLOCKS, first, inner)
-        if is_constant(first):
-            return first
         return map_items(checker, inner, lambda second: _block(checker, first, second))
 
     return map_items(checker, outer, replace)
@@ -49,31 +51,31 @@ def product(checker: Checker, outer: Type, inner: Type) -> Type:
 def _block(checker: Checker, first: ProperType, second: ProperType) -> Type:
     if is_scalar(second):
         return first
+    if not _varies(checker, second):
+        return second
     if is_record(checker, second):
         return checker.instance(BLOCKS, first, second)
-    if is_constant(second) or isinstance(second, AnyType):
-        return second
     return value_with(checker, [*axes_of(checker, first), *axes_of(checker, second)])
 
 
-def batch(checker: Checker, axis: Type, tree: Type) -> Type:
-    """A structure with a new first axis on each of its values and integers."""
+def _varies(checker: Checker, type_: Type, depth: int = 0) -> bool:
+    """Whether a type may hold values. One that is `Any` stays `Any`."""
+    proper = resolve(type_)
+    if depth > DEEPEST or is_value(proper) or is_a(proper, BLOCKS):
+        return True
+    parts = [item for _, item in items_of(proper) or []]
+    parts += [f.type for f in (declared_fields(checker, proper) or {}).values() if not f.constant]
+    if parts:
+        return any(_varies(checker, part, depth + 1) for part in parts)
+    return is_open(proper) and (depth > 0 or not isinstance(proper, AnyType))
 
-    def stack(item: ProperType) -> Type:
-        if is_record(checker, item):
-            return checker.instance(BLOCKS, checker.instance(BATCH, axis), item)
-        if is_integer(item):
-            return checker.instance(kinds.INDEX, axis)
-        if is_a(item, kinds.MASK):
-            assert isinstance(item, Instance)
-            compared = item.args[0] if item.args else checker.scalar()
-            return checker.instance(kinds.MASK, batch(checker, axis, compared))
-        if is_a(item, kinds.INDEX):
-            raise Problem(f"{checker.show(item)} cannot take a second axis", codes.INPUT)
-        column = checker.instance(kinds.COLUMN, axis)
-        return column if is_number(item) else _block(checker, column, item)
 
-    return map_items(checker, tree, stack)
+def with_fields(checker: Checker, record: ProperType, types: Sequence[Type]) -> Type:
+    """A record with these types for its fields: itself if they fit, and otherwise `Blocks`."""
+    fields = fields_of(checker, record) or {}
+    if all(is_subtype(type_, field.type) for type_, field in zip(types, fields.values())):
+        return record
+    return checker.instance(BLOCKS, record, checker.instance(FIELDS, checker.tuple_of(*types)))
 
 
 def is_record(checker: Checker, type_: ProperType) -> bool:
@@ -93,19 +95,15 @@ def fields_of(checker: Checker, record: ProperType) -> dict[str, Field] | None:
     if fields is None:
         return None
 
-    def changed(index: int, type_: Type) -> Type:
-        if isinstance(inner, Instance) and inner.type.fullname == FIELDS:
-            listed = get_proper_type(inner.args[0])
-            assert isinstance(listed, TupleType)
-            return listed.items[index] if index < len(listed.items) else type_
-        if isinstance(outer, Instance) and outer.type.fullname == BATCH:
-            return batch(checker, outer.args[0], type_)
-        return product(checker, type_, inner) if outside else product(checker, outer, type_)
+    if isinstance(inner, Instance) and inner.type.fullname == FIELDS:
+        listed = get_proper_type(inner.args[0])
+        assert isinstance(listed, TupleType)
+        return {name: f._replace(type=t) for (name, f), t in zip(fields.items(), listed.items)}
 
-    return {
-        name: field if field.constant else Field(changed(index, field.type))
-        for index, (name, field) in enumerate(fields.items())
-    }
+    def block(type_: Type) -> Field:
+        return Field(product(checker, type_, inner) if outside else product(checker, outer, type_))
+
+    return {name: field if field.constant else block(field.type) for name, field in fields.items()}
 
 
 def field_named(checker: Checker, record: Type, fields: dict[str, Field], name: str) -> Field:
@@ -137,4 +135,41 @@ def _attribute(ctx: AttributeContext) -> Type:
     return checker.answer(work_out)
 
 
-HOOKS = Hooks(attribute={f"{BLOCKS}.*": _attribute})
+def _in_order(checker: Checker, blocks: ProperType) -> list[Type] | None:
+    """The blocks of a named tuple, and None if the record is not known."""
+    fields, record = fields_of(checker, blocks), blocks
+    if fields is None:
+        return None
+    while isinstance(record, Instance) and is_a(record, BLOCKS):
+        outer, inner = map(resolve, record.args)
+        record = outer if is_record(checker, outer) else inner
+    if not isinstance(record, TupleType):
+        message = f"Read the blocks of {checker.show(record)} by their fields' names"
+        raise Problem(message, errorcodes.INDEX)
+    return [field.type for field in fields.values()]
+
+
+def _item(checker: Checker, ctx: MethodContext) -> Type:
+    blocks = _in_order(checker, ctx.type)
+    if blocks is None:
+        return ctx.default_return_type
+    positions = try_getting_int_literals_from_type(ctx.arg_types[0][0]) or range(len(blocks))
+    if not all(-len(blocks) <= position < len(blocks) for position in positions):
+        raise Problem(f"{checker.show(ctx.type)} has {len(blocks)} blocks", errorcodes.INDEX)
+    return make_simplified_union([blocks[position] for position in positions])
+
+
+def _iterator(checker: Checker, ctx: MethodContext) -> Type:
+    blocks = _in_order(checker, ctx.type)
+    if blocks is None:
+        return ctx.default_return_type
+    return checker.instance("typing.Iterator", make_simplified_union(blocks))
+
+
+HOOKS = Hooks(
+    attribute={f"{BLOCKS}.*": _attribute},
+    method={
+        f"{BLOCKS}.__getitem__": answering(_item, needs=1),
+        f"{BLOCKS}.__iter__": answering(_iterator),
+    },
+)

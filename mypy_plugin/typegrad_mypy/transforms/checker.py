@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Final, cast
 
 from mypy.checker import TypeChecker
@@ -11,10 +12,10 @@ from mypy.errorcodes import ErrorCode
 from mypy.messages import format_type
 from mypy.nodes import (
     ARG_POS,
+    Argument,
     CallExpr,
     Context,
     Expression,
-    FuncDef,
     LambdaExpr,
     SymbolNode,
     TempNode,
@@ -24,6 +25,7 @@ from mypy.nodes import (
 from mypy.plugin import CheckerPluginInterface, MethodContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.server.trigger import make_wildcard_trigger
+from mypy.typeops import make_simplified_union
 from mypy.types import (
     AnyType,
     CallableType,
@@ -141,6 +143,15 @@ class Checker:
         expected = self.function(types, self.anything())
         return self.check(function, expected.copy_modified(arg_kinds=function.arg_kinds))
 
+    def variadic_result(self, function: LambdaExpr, arguments: Sequence[Type]) -> Type:
+        """What `lambda *args: ...` returns. mypy gives `args` no type, so it is made a tuple."""
+        parameter = Argument(function.arguments[0].variable, None, None, ARG_POS)
+        parameter.set_line(function)
+        packed = LambdaExpr([parameter], function.body)
+        packed.set_line(function)
+        items = self.instance("builtins.tuple", make_simplified_union(arguments))
+        return self.call(self.check_lambda(packed, [items]), [items]).ret_type
+
     def accepts(self, function: LambdaExpr, arguments: Sequence[Type]) -> bool:
         """Whether a lambda that is given these arguments has no errors."""
         with self._checker.msg.filter_errors(filter_revealed_type=True) as watcher:
@@ -170,8 +181,9 @@ class Checker:
 
     def direct_call(self) -> CallExpr | None:
         """The call of this very expression, as in `derive(f)(x)`."""
-        scope = self._checker.scope.top_level_function() or self._checker.tree
-        for expression in get_subexpressions(scope):
+        function, line = self._checker.scope.top_level_function(), self.place.line
+        around = (s for s in self._checker.tree.defs if s.line <= line <= (s.end_line or line))
+        for expression in chain(*map(get_subexpressions, [function] if function else around)):
             if isinstance(expression, CallExpr) and expression.callee is self.place:
                 return expression
         return None
@@ -189,16 +201,11 @@ class Checker:
             self._checker.tree.plugin_deps.setdefault(trigger, set()).add(target)
 
 
-def answering(rule: Callable[[Checker, MethodContext], Type]) -> MethodHook:
-    """The hook for a rule, which sees only calls that have all their required arguments."""
+def answering(rule: Callable[[Checker, MethodContext], Type], needs: int = 0) -> MethodHook:
+    """The hook for a rule, which sees only calls that give the first `needs` parameters."""
 
     def hook(ctx: MethodContext) -> Type:
-        assert isinstance(ctx.type, Instance)
-        declared = ctx.type.type.get_method("__call__")
-        assert isinstance(declared, FuncDef)
-        if any(
-            kind.is_required() and not args for kind, args in zip(declared.arg_kinds[1:], ctx.args)
-        ):
+        if not all(ctx.args[:needs]):
             return AnyType(TypeOfAny.from_error)
         checker = Checker(ctx.api, ctx.context)
         return checker.answer(lambda: rule(checker, ctx))

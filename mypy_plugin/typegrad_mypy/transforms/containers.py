@@ -19,8 +19,9 @@ from mypy.types import (
     get_proper_type,
 )
 
+from .. import kinds
 from .checker import STUBS, Checker, Problem
-from .leaves import is_array, is_number, is_scalar, is_value
+from .leaves import is_a, is_array, is_number, is_scalar
 
 READ_ONLY: Final = {"builtins.list": f"{STUBS}.ListOf", "builtins.dict": f"{STUBS}.DictOf"}
 
@@ -50,7 +51,7 @@ def resolve(type_: Type) -> ProperType:
     items = flatten_nested_unions(proper.items)
     if any(map(is_scalar, items)):
         items = [item for item in items if not is_number(item)]
-    if any(map(is_value, items)):
+    if any(is_a(item, kinds.DIFFERENTIABLE, kinds.INDEX) for item in items):
         items = [item for item in items if not is_array(item)]
     return get_proper_type(UnionType.make_union(items))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from mypy.nodes import ARG_STAR, Expression, LambdaExpr
 from mypy.plugin import MethodContext
@@ -12,15 +13,16 @@ from mypy.types import AnyType, ProperType, Type, UnionType
 
 from .. import codes, kinds
 from ..hooks import Hooks
-from .blocks import BLOCKS, FIELDS, fields_of
+from .blocks import BLOCKS, DEEPEST, fields_of, with_fields
 from .checker import HOOKED, Checker, Problem, answering, any_type
 from .containers import items_of, resolve, with_items
+from .lambdas import converted
 from .leaves import is_a, is_value
-from .trees import DEEPEST, as_input, numbers_as_scalars, widen
+from .trees import as_input, widen
 
 
 def _ravel(checker: Checker, ctx: MethodContext) -> Type:
-    tree = as_input(checker, numbers_as_scalars(checker, ctx.arg_types[0][0]), "tree")
+    tree = as_input(checker, converted(checker, ctx.arg_types[0][0]), "tree")
     vector = checker.instance(kinds.COLUMN, any_type())
     unravel = checker.function([widen(checker, vector)], tree).with_name("unravel")
     return checker.tuple_of(vector, unravel)
@@ -32,9 +34,14 @@ def _block_matrix(checker: Checker, ctx: MethodContext) -> Type:
 
 
 def _tree_map(checker: Checker, ctx: MethodContext) -> Type:
-    trees = [numbers_as_scalars(checker, tree) for tree in ctx.arg_types[1] + ctx.arg_types[2]]
-    if ARG_STAR in ctx.arg_kinds[1] + ctx.arg_kinds[2]:
-        raise Problem("Cannot tell how many trees * gives to tree_map; write them out")
+    # An unpacked argument comes once for each parameter that it fills.
+    arguments = zip(*(chain(*each[1:]) for each in (ctx.args, ctx.arg_kinds, ctx.arg_types)))
+    trees: list[Type] = []
+    for kind, type_ in {each: (kind, type_) for each, kind, type_ in arguments}.values():
+        items = items_of(resolve(type_)) if kind == ARG_STAR else [("", type_)]
+        if not items:
+            raise Problem("Cannot tell which trees * gives to tree_map; unpack a list or a tuple")
+        trees += [converted(checker, item) for _, item in items]
     return _Mapper(checker, ctx.args[0][0], ctx.arg_types[0][0]).over(trees, ())
 
 
@@ -68,12 +75,7 @@ class _Mapper:
             else self.over([part, *(other[label] for other in beside)], enclosing)
             for label, part in parts.items()
         ]
-        if not fields:
-            return with_items(self.checker, first, changed)
-        if all(map(is_subtype, changed, parts.values())):
-            return first
-        listed = self.checker.instance(FIELDS, self.checker.tuple_of(*changed))
-        return self.checker.instance(BLOCKS, first, listed)
+        return (with_fields if fields else with_items)(self.checker, first, changed)
 
     def _parts(self, tree: ProperType) -> dict[str, Type] | None:
         if (fields := fields_of(self.checker, tree)) is not None:
@@ -105,6 +107,8 @@ class _Mapper:
         return self.results[values]
 
     def _call(self, values: tuple[Type, ...]) -> Type:
+        if isinstance(self.expression, LambdaExpr) and self.expression.arg_kinds == [ARG_STAR]:
+            return self.checker.variadic_result(self.expression, values)
         function = self.function
         if isinstance(self.expression, LambdaExpr):
             function = self.checker.check_lambda(self.expression, values)
@@ -115,8 +119,8 @@ class _Mapper:
 
 HOOKS = Hooks(
     method={
-        f"{HOOKED}.Ravel.__call__": answering(_ravel),
-        f"{HOOKED}.BlockMatrix.__call__": answering(_block_matrix),
-        f"{HOOKED}.TreeMap.__call__": answering(_tree_map),
+        f"{HOOKED}.Ravel.__call__": answering(_ravel, needs=1),
+        f"{HOOKED}.BlockMatrix.__call__": answering(_block_matrix, needs=1),
+        f"{HOOKED}.TreeMap.__call__": answering(_tree_map, needs=2),
     }
 )

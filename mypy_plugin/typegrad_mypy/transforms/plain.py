@@ -9,11 +9,11 @@ from mypy.nodes import ARG_STAR2
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.typeops import get_all_type_vars
-from mypy.types import AnyType, CallableType, ProperType, Type, TypeVarType
+from mypy.types import AnyType, CallableType, ProperType, Type, TypeVarType, flatten_nested_unions
 
 from .. import kinds
 from ..hooks import Hooks
-from .blocks import suggestion
+from .blocks import DEEPEST, fields_of, suggestion, with_fields
 from .callables import name_of, solved, transform
 from .checker import HOOKED, Checker, Problem, answering, unknown
 from .containers import map_items, resolve
@@ -22,7 +22,13 @@ from .leaves import is_a, is_scalar, is_value
 from .trees import widen
 
 _CALL: Final = f"{HOOKED}.Plain.__call__"
-_RANKS: Final = {kinds.COLUMN: "1", kinds.ROW: "1", kinds.MATRIX: "2"}
+_ARRAYS: Final = {
+    kinds.COLUMN: "Vector",
+    kinds.ROW: "Vector",
+    kinds.MATRIX: "Matrix",
+    kinds.INDEX: "Index",
+    kinds.DIFFERENTIABLE: "Tensor",
+}
 
 
 def _plain(checker: Checker, ctx: MethodContext) -> Type:
@@ -68,20 +74,32 @@ def _check_constants(checker: Checker, signature: CallableType, constants: dict[
         earlier[index] = constant
 
 
-def _raw(checker: Checker, tree: Type, direction: str) -> Type:
+def _raw(checker: Checker, tree: Type, direction: str, depth: int = 0) -> Type:
     """A structure with floats and arrays for its values, as a parameter or as a result."""
 
     def change(item: ProperType) -> Type:
-        if isinstance(item, TypeVarType) and (item.values or is_value(item.upper_bound)):
+        if isinstance(item, TypeVarType) and any(map(is_value, _alternatives(item))):
             raise Problem(f"Cannot tell which kind of value {checker.show(item)} is")
         if is_scalar(item):
             return checker.instance("builtins.float")
-        if is_value(item):
-            rank = next((rank for kind, rank in _RANKS.items() if is_a(item, kind)), "N")
-            return checker.alias(f"{HOOKED}._{direction}{rank}")
-        return item
+        for kind, array in _ARRAYS.items():
+            if is_a(item, kind):
+                return checker.alias(f"{HOOKED}._{direction}{array}")
+        fields = fields_of(checker, item)
+        if fields is None or direction == "Takes":
+            return item
+        if depth > DEEPEST:
+            raise Problem(
+                f"Cannot write the type of the recursive {checker.show(item)} with arrays"
+            )
+        types = [_raw(checker, field.type, direction, depth + 1) for field in fields.values()]
+        return with_fields(checker, item, types)
 
     return map_items(checker, tree, change)
+
+
+def _alternatives(variable: TypeVarType) -> list[Type]:
+    return variable.values or flatten_nested_unions([variable.upper_bound])
 
 
 def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
@@ -90,5 +108,6 @@ def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
 
 
 HOOKS = Hooks(
-    method={_CALL: answering(_plain)}, method_signature={_CALL: typing_lambdas(_inner_call)}
+    method={_CALL: answering(_plain, needs=1)},
+    method_signature={_CALL: typing_lambdas(_inner_call)},
 )

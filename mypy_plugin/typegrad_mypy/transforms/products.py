@@ -118,9 +118,13 @@ def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
     return checker.function([converted(checker, each) for each in primals], checker.anything())
 
 
-_RULES: Final = {"Jvp": _jvp, "Hvp": _hvp, "Vjp": _vjp}
+_RULES: Final = {
+    "Jvp": answering(_jvp, needs=3),
+    "Hvp": answering(_hvp, needs=3),
+    "Vjp": answering(_vjp, needs=1),
+}
 
 HOOKS = Hooks(
-    method={f"{HOOKED}.{name}.__call__": answering(rule) for name, rule in _RULES.items()},
+    method={f"{HOOKED}.{name}.__call__": rule for name, rule in _RULES.items()},
     method_signature={f"{HOOKED}.{name}.__call__": typing_lambdas(_inner_call) for name in _RULES},
 )

@@ -17,8 +17,8 @@ from mypy.types import (
     has_recursive_types,
 )
 
-from .. import codes
-from .blocks import fields_of, is_record
+from .. import codes, kinds
+from .blocks import DEEPEST, fields_of, is_record
 from .checker import Checker, Problem, unknown
 from .containers import READ_ONLY, declared, items_of, map_items, resolve, with_items
 from .leaves import (
@@ -33,9 +33,6 @@ from .leaves import (
     is_scalar,
     is_value,
 )
-
-# A generic record can hold ever larger instances of itself.
-DEEPEST: Final = 12
 
 _MARK_IT: Final = "mark it with field(metadata=tg.CONSTANT)"
 
@@ -66,7 +63,7 @@ def widen(checker: Checker, parameter: Type) -> Type:
     if is_scalar(proper):
         numbers = map(checker.instance, ["builtins.float", NUMPY_SCALAR])
         return UnionType([proper, *numbers])
-    if is_a(proper, *WITH_AXES):
+    if is_a(proper, *WITH_AXES, kinds.INDEX):
         return UnionType([proper, checker.instance(NUMPY_ARRAY)])
     items = items_of(proper)
     if not items or has_recursive_types(parameter):

@@ -19,12 +19,22 @@ from mypy.types import (
 
 from .. import codes, kinds
 from ..hooks import Hooks
-from .blocks import BATCH, BLOCKS, batch, is_record
+from .blocks import BLOCKS, is_record, product
 from .callables import converting, name_of, new_dimension, own_parameters, transform
 from .checker import HOOKED, Checker, Problem, answering, any_type, unknown
 from .containers import map_items, resolve
 from .lambdas import converted, outer_call, typing_lambdas
-from .leaves import WITH_AXES, axes_of, is_a, is_array, is_value, rank_of, value_with
+from .leaves import (
+    WITH_AXES,
+    axes_of,
+    is_a,
+    is_array,
+    is_integer,
+    is_number,
+    is_value,
+    rank_of,
+    value_with,
+)
 from .trees import widen
 from .wrt import annotation_of, require_parameters
 
@@ -38,6 +48,23 @@ def _vmap(checker: Checker, ctx: MethodContext) -> Type:
     return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule)
 
 
+def _batch(checker: Checker, axis: Type, tree: Type) -> Type:
+    """A structure with a new first axis on each value, and on each number outside its records."""
+
+    def stack(item: ProperType) -> Type:
+        column = checker.instance(kinds.COLUMN, axis)
+        if is_integer(item):
+            return checker.instance(kinds.INDEX, axis)
+        if isinstance(item, Instance) and is_a(item, kinds.MASK):
+            compared = item.args[0] if item.args else checker.scalar()
+            return checker.instance(kinds.MASK, product(checker, column, compared))
+        if is_a(item, kinds.INDEX):
+            raise Problem(f"{checker.show(item)} cannot take a second axis", codes.INPUT)
+        return column if is_number(item) else product(checker, column, item)
+
+    return map_items(checker, tree, stack)
+
+
 def _signatures(checker: Checker, signature: CallableType) -> list[CallableType]:
     """One signature for each number of arguments that can be mapped, the most first."""
     require_parameters(signature)
@@ -46,7 +73,7 @@ def _signatures(checker: Checker, signature: CallableType) -> list[CallableType]
         raise unknown(output, f'Cannot tell what "{function}" returns; annotate its result')
     axis = new_dimension(checker, "B", signature.variables)
     signature = signature.copy_modified(
-        ret_type=batch(checker, axis, output), variables=[axis, *signature.variables]
+        ret_type=_batch(checker, axis, output), variables=[axis, *signature.variables]
     )
     own = own_parameters(checker, signature)
     positional = [index for index in own if signature.arg_kinds[index].is_positional(star=True)]
@@ -94,7 +121,7 @@ def _mapped(checker: Checker, axis: Type, signature: CallableType, index: int) -
     name, annotation = annotation_of(signature, index)
 
     def accepted(item: ProperType) -> Type:
-        stacked = batch(checker, axis, item)
+        stacked = _batch(checker, axis, item)
         if is_record(checker, item):
             return UnionType([stacked, _holding_batches(checker, axis, item)])
         if isinstance(item, AnyType):
@@ -113,7 +140,7 @@ def _mapped(checker: Checker, axis: Type, signature: CallableType, index: int) -
 def _holding_batches(checker: Checker, axis: Type, record: ProperType) -> Type:
     """An instance of a record's own class can hold batches where its fields are generic."""
     if isinstance(record, Instance) and record.type.fullname != BLOCKS:
-        arguments = [batch(checker, axis, arg) if is_value(arg) else arg for arg in record.args]
+        arguments = [_batch(checker, axis, arg) if is_value(arg) else arg for arg in record.args]
         return record.copy_modified(args=arguments)
     return record
 
@@ -127,7 +154,7 @@ def _one_of(checker: Checker, item: ProperType) -> Type:
         return (
             item if not axes or isinstance(axes[0], UnpackType) else value_with(checker, axes[1:])
         )
-    if isinstance(item, Instance) and is_a(item, BLOCKS) and is_a(item.args[0], BATCH):
+    if isinstance(item, Instance) and is_a(item, BLOCKS) and is_a(item.args[0], kinds.COLUMN):
         return item.args[1]
     return item
 
@@ -147,5 +174,5 @@ def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
 
 
 HOOKS = Hooks(
-    method={_CALL: answering(_vmap)}, method_signature={_CALL: typing_lambdas(_inner_call)}
+    method={_CALL: answering(_vmap, needs=1)}, method_signature={_CALL: typing_lambdas(_inner_call)}
 )

@@ -125,7 +125,10 @@ def _picked(
     own = own_parameters(checker, signature)
     if isinstance(pick, int):
         positional = [i for i in own if signature.arg_kinds[i].is_positional(star=True)]
-        if -len(positional) <= pick < len(positional):
+        if signature.is_var_arg and positional and (item := pick - len(positional) + 1) >= 0:
+            name, rest = _parameter(checker, signature, positional[-1])
+            return f"{name}[{item}]", _part(checker, resolve(rest), str(item))
+        if 0 <= pick < len(positional):
             return _parameter(checker, signature, positional[pick])
         raise Problem(
             f'wrt={pick} is out of range: "{function}" has {len(positional)} positional '

@@ -44,10 +44,10 @@ class Blocks(Generic[_Outer, _Inner]):
     """
 
     def __getattr__(self, name: str) -> Any: ...
-
-@type_check_only
-class Batch(Generic[_Outer]):
-    """In `Blocks[Batch[B], Record]`, a new first axis `B` on every field, integers included."""
+    def __getitem__(self, position: int, /) -> Any:
+        """One block of a named tuple."""
+    def __iter__(self) -> Iterator[Any]:
+        """The blocks of a named tuple."""
 
 @type_check_only
 class Fields(Generic[_Inner]):
@@ -77,7 +77,7 @@ class ListOf(Protocol[_Item]):
     """A list that is only read, so that a `list[float]` is a `ListOf[Scalar | float]`."""
 
     def pop(self) -> _Item: ...
-    def sort(self, *, key: Any) -> None: ...
+    def reverse(self) -> None: ...
 
 @type_check_only
 class DictOf(Protocol[_Key, _Item]):

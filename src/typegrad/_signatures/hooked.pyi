@@ -18,14 +18,16 @@ _HasAux = TypeVar("_HasAux")
 _Function: TypeAlias = Callable[..., object]
 _Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
 
-# What `plain` puts in place of a vector, a matrix and a tensor.
+# What `plain` puts in place of each kind, as a parameter and as a result.
 _Real: TypeAlias = np.dtype[np.floating | np.integer]
-_Takes1: TypeAlias = np.ndarray[tuple[int], _Real]
-_Takes2: TypeAlias = np.ndarray[tuple[int, int], _Real]
-_TakesN: TypeAlias = np.ndarray[tuple[Any, ...], _Real]
-_Gives1: TypeAlias = np.ndarray[tuple[int], np.dtype[np.float64]]
-_Gives2: TypeAlias = np.ndarray[tuple[int, int], np.dtype[np.float64]]
-_GivesN: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
+_TakesVector: TypeAlias = np.ndarray[tuple[int], _Real]
+_TakesMatrix: TypeAlias = np.ndarray[tuple[int, int], _Real]
+_TakesTensor: TypeAlias = np.ndarray[tuple[Any, ...], _Real]
+_TakesIndex: TypeAlias = np.ndarray[tuple[int], np.dtype[np.integer]]
+_GivesIndex: TypeAlias = np.ndarray[tuple[int], np.dtype[np.int64]]
+_GivesVector: TypeAlias = np.ndarray[tuple[int], np.dtype[np.float64]]
+_GivesMatrix: TypeAlias = np.ndarray[tuple[int, int], np.dtype[np.float64]]
+_GivesTensor: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 
 class _Named:
     __name__: str
@@ -102,6 +104,8 @@ class Primitive(_Named):
         *,
         derivative: _Function | None = None,
         jvp: _Function | None = None,
+        transpose: _Function | None = None,
+        shape: _Function | None = None,
     ) -> Callable[..., Any]: ...
 
 class Configured(Generic[_Transform, _Picks, _HasAux]):
