@@ -15,7 +15,7 @@ from typegrad._autodiff.tangents import (
     restrict,
     value_of,
 )
-from typegrad._core.primitive import Linear, Primitive, Product, Unknown
+from typegrad._core.primitive import Linear, Primitive, Unknown
 from typegrad._core.tracing import Params, Raw, Spec, is_tape, spec_of, zeros
 from typegrad._ops.elementwise import where
 
@@ -91,7 +91,7 @@ class Mixture(Map):
     def _met_by(self, tangent: Tangent, source: int) -> list[Raw]:
         """The operands, with zeros in those parts of a factor that no touched entry meets."""
         args = list(self.args)
-        if type(tangent) is Masked and isinstance(self.primitive, Product):
+        if type(tangent) is Masked and self.primitive.has_factors:
             for other, factor in enumerate(args):
                 if other != self.position and not is_surely_finite(factor):
                     args[other] = where(self._spread(tangent, source, other), factor, 0.0)

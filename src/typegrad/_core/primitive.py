@@ -74,6 +74,8 @@ class Primitive:
 
     partials: tuple[Callable[..., Raw] | None, ...] | None = None
     several_outputs: ClassVar[bool] = False
+    # Whether the other operands of its `transpose` are factors, which zeros can stand in for.
+    has_factors: ClassVar[bool] = False
     may_raise = False  # Such a step is neither dropped when unused nor run speculatively.
     # The same values from other primitives. It takes the step's place in machine code, once
     # nothing will be differentiated any more, so its own derivative need not be right.
@@ -154,6 +156,8 @@ class Linear(Primitive):
 
 class Product(Primitive):
     """Linear in each operand while the others are fixed."""
+
+    has_factors = True
 
 
 class Discrete(Primitive):

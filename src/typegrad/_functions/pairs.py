@@ -7,7 +7,8 @@ from typing import Any, TypeVar, cast, overload
 import numpy as np
 
 from typegrad._core.tracing import Raw
-from typegrad._functions.arguments import mismatch, vectors, with_axes
+from typegrad._functions.arguments import matrices, mismatch, vectors, with_axes
+from typegrad._functions.contraction import einsum
 from typegrad._ops import elementwise as ops
 from typegrad._ops import products
 from typegrad._ops.distances import squared_distances
@@ -17,9 +18,9 @@ from typegrad._ops.shaping import reshape
 from typegrad._values.base import wrap
 from typegrad._values.kinds import CV, RV, M, Scalar, Tensor
 from typegrad._values.operands import by_rank, operands, promoted, raw_of
-from typegrad._values.typevars import C, K, N
+from typegrad._values.typevars import C, K, N, R
 
-__all__ = ["cross", "dot", "kron", "outer", "sqdist", "subtract_outer"]
+__all__ = ["cross", "dot", "kron", "matmul", "outer", "sqdist", "subtract_outer"]
 
 WithAxesT = TypeVar("WithAxesT", bound="CV[Any] | RV[Any] | M[Any, Any] | Tensor")
 
@@ -30,6 +31,28 @@ def dot(a: CV[N] | RV[N], b: CV[N] | RV[N]) -> Scalar:
     if left.shape != right.shape:
         raise mismatch("dot", "vectors of one length", a, b)
     return cast(Scalar, wrap(Scalar, products.matmul(left, right)))
+
+
+@overload
+def matmul(a: M[R, N], b: M[N, C]) -> M[R, C]: ...
+@overload
+def matmul(a: M[R, N], b: CV[N]) -> CV[R]: ...
+@overload
+def matmul(a: RV[N], b: M[N, C]) -> RV[C]: ...
+@overload
+def matmul(a: Tensor[K, R, N] | M[R, N], b: Tensor[K, N, C] | M[N, C]) -> Tensor[K, R, C]: ...
+@overload
+def matmul(a: Tensor | M[Any, Any], b: Tensor | M[Any, Any]) -> Tensor: ...
+def matmul(a: Any, b: Any) -> Any:
+    """`a @ b`, where either may also be a stack of matrices in the last two axes of a `Tensor`."""
+    if not isinstance(a, Tensor) and not isinstance(b, Tensor):
+        with_axes(a, "matmul")
+        return a @ b
+    left, right = matrices(a, "matmul"), matrices(b, "matmul")
+    stacks = {left.shape[:-2], right.shape[:-2]} - {()}
+    if left.shape[-1] != right.shape[-2] or len(stacks) > 1:
+        raise mismatch("matmul", "stacks of one size whose columns and rows match", a, b)
+    return einsum("...ij,...jk->...ik", a, b)
 
 
 def outer(a: CV[N] | RV[N], b: CV[K] | RV[K]) -> M[N, K]:

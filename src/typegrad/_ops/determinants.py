@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -110,10 +109,6 @@ class _Cofactors(MatrixRoutine):
     def transpose(self, cotangent: Raw, *args: Raw) -> list[Raw]:
         result = self(*(cotangent if isinstance(x, Unknown) else x for x in args))
         return [sum_to(result, x.shape) if isinstance(x, Unknown) else None for x in args]
-
-    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
-        marks = reshape(matrix_sums(mask), (*mask.shape[:-2], 1, 1))
-        return marks if target == -1 else sum_to(marks, (*args[target].shape[:-2], 1, 1))
 
 
 slogdet = _Slogdet("slogdet")

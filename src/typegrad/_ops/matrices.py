@@ -17,6 +17,7 @@ from typegrad._ops.shaping import (
     broadcast_to,
     embed,
     reshape,
+    sum_to,
     swap_last,
     total,
     whole,
@@ -44,6 +45,10 @@ class MatrixRoutine(Primitive):
     def batch(self, size: int, batched: Sequence[bool], *args: Raw, **params: Any) -> Raw:
         return self(*batch_all(size, batched, args), **params)
 
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
+        marks = reshape(matrix_sums(mask), (*mask.shape[:-2], 1, 1))
+        return marks if target == -1 else sum_to(marks, (*args[target].shape[:-2], 1, 1))
+
 
 def as_columns(x: Raw) -> Raw:
     """Each vector in the last axis as a matrix of one column."""
@@ -69,6 +74,12 @@ def matrix_sums(x: Raw) -> Raw:
 
 def block(x: Raw, rows: range, columns: range) -> Raw:
     return window(x, (*whole(x.shape[:-2]), rows, columns))
+
+
+def from_blocks(shape: Shape, *blocks: tuple[Raw, range, range]) -> Raw:
+    """Matrices that are zero but for blocks, each given with its rows and columns."""
+    windows = tuple((*whole(shape[:-2]), rows, columns) for _, rows, columns in blocks)
+    return embed(*(piece for piece, _, _ in blocks), windows=windows, shape=shape)
 
 
 def _pattern(compare: Primitive, shape: Shape, k: int) -> Raw:

@@ -14,6 +14,7 @@ from typegrad._ops.matrices import (
     as_rows,
     block,
     column_sums,
+    from_blocks,
     identity,
     mirrored,
     on_diagonal,
@@ -22,7 +23,7 @@ from typegrad._ops.matrices import (
 )
 from typegrad._ops.products import matmul
 from typegrad._ops.reductions import cumsum
-from typegrad._ops.shaping import embed, move_axis, reshape, swap_last, whole
+from typegrad._ops.shaping import move_axis, reshape, swap_last
 
 # A larger Cholesky factor is differentiated by halves, which takes a quarter of the arithmetic.
 _LARGEST_UNSPLIT = 256
@@ -175,8 +176,8 @@ def _factor_tangent(factor: Raw, da: Raw) -> Raw:
     d_below = _over_transposed(d_below - matmul(below, swap_last(d_first)), first)
     update = matmul(d_below, swap_last(below))
     d_last = _factor_tangent(last, d_last - (update + swap_last(update)))
-    windows = tuple((*whole(factor.shape[:-2]), *place) for place in places)
-    return embed(d_first, d_below, d_last, windows=windows, shape=factor.shape)
+    parts = zip((d_first, d_below, d_last), places)
+    return from_blocks(factor.shape, *((part, *place) for part, place in parts))
 
 
 solve = _Solve("solve")

@@ -10,6 +10,7 @@ from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Raw, filled
 from typegrad._ops import elementwise as ops
 from typegrad._ops import reductions
+from typegrad._ops.norms import root_of_squares
 from typegrad._ops.shaping import (
     along,
     flatten,
@@ -80,7 +81,7 @@ class Reducing(Value):
     def std(self, axis: Any = None, *, ddof: int = 0) -> Any:
         """The standard deviation, overall or along `axis`: the square root of `var`."""
         variance = self.var(axis, ddof=ddof)
-        return wrap(type(variance), ops.sqrt(variance._raw))
+        return wrap(type(variance), root_of_squares(variance._raw))
 
     def max(self, axis: Any = None) -> Any:
         """The largest element, overall or along `axis`. Ties share the derivative equally."""

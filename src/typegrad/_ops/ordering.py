@@ -1,0 +1,79 @@
+"""Sorting along the last axis, and searching what is sorted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from typegrad._core.primitive import Discrete, as_dtype
+from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer, filled, ones, zeros
+from typegrad._ops import elementwise as ops
+from typegrad._ops.indexing import add_at, take
+from typegrad._ops.matrices import MatrixRoutine
+from typegrad._ops.reductions import cumsum
+from typegrad._ops.sequences import head, tail
+from typegrad._ops.shaping import concatenate, flatten, reshape
+
+
+class _Argsort(MatrixRoutine, Discrete):
+    may_raise = False
+
+    @staticmethod
+    def routine(x: Raw, *, stable: bool) -> Raw:
+        return np.argsort(x, kind="stable" if stable else None).astype(np.int64, copy=False)
+
+    def infer(self, x: Raw, *, stable: bool) -> Spec:
+        return Spec(x.shape, INT)
+
+
+class _Sort(MatrixRoutine):
+    """Of at least two entries."""
+
+    may_raise = False
+
+    @staticmethod
+    def routine(x: Raw) -> Raw:
+        return np.sort(x)
+
+    def infer(self, x: Raw) -> Spec:
+        return Spec(x.shape, x.dtype)
+
+    def jvp(self, tangents: Sequence[Raw], y: Raw, x: Raw) -> Raw:
+        stack, n = x.shape[:-1], x.shape[-1]
+        order = argsort(x, stable=False)
+        if stack:
+            order = order + n * np.arange(math.prod(stack)).reshape(*stack, 1)
+        moved = take(flatten(tangents[0]), flatten(order), axis=0)
+        rises = ops.not_equal(head(y), tail(y))
+        if isinstance(rises, Tracer) or not rises.all():
+            starts = concatenate([filled((*stack, 1), BOOL, True), rises], len(stack))
+            runs = cumsum(as_dtype(flatten(starts), INT), axis=0, reverse=False) - 1
+            moved = _run_sums(moved, runs) / _run_sums(ones(moved), runs)
+        return reshape(moved, x.shape)
+
+
+def _run_sums(x: Raw, runs: Raw) -> Raw:
+    """In place of each entry, the sum of those with the same number in `runs`."""
+    return take(add_at(zeros(x), x, runs, axis=0), runs, axis=0)
+
+
+argsort = _Argsort("argsort")
+sort = _Sort("sort")
+
+
+def search(table: Raw, x: Raw, *, right: bool) -> Raw:
+    """How many entries of an ascending vector lie below each of `x`, or with `right` not above."""
+    table, x = ops.stop_gradient(table), ops.stop_gradient(x)
+    if not isinstance(table, Tracer) and not isinstance(x, Tracer):
+        return np.searchsorted(table, x, "right" if right else "left").astype(INT)
+    # A bisection whose steps are known in advance compiles, and works on batches.
+    goes_before = ops.less if right else ops.less_equal
+    low, length = filled(x.shape, INT, 0), table.shape[0] + 1
+    while (half := length // 2) > 0:
+        entry = take(table, low + (half - 1), axis=0)
+        stays = goes_before(x, entry) | (ops.isnan(entry) & ~(ops.isnan(x) & np.bool_(right)))
+        low = ops.where(stays, low, low + half)
+        length -= half
+    return low
