@@ -1,5 +1,8 @@
 """Products, differences and distances of all pairs of elements or rows."""
 
+# Overloads run from the most precise to the most general, so they overlap.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 from typing import Any, TypeVar, cast, overload

@@ -1,7 +1,11 @@
 """The part of `tg.linalg` that solves square systems, and determinants."""
 
+# Overloads run from the most precise to the most general, so they overlap.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
@@ -42,7 +46,7 @@ def _apply(system: Primitive, a: Raw, b: Raw, **params: Any) -> Raw:
     """Solve a system in which one matrix may serve a whole stack of right-hand sides."""
     if a.ndim == b.ndim:
         return system(a, b, **params)
-    size = int(np.prod(b.shape[:-2]))
+    size = math.prod(b.shape[:-2])
     x = system.batch(size, [False, True], a, reshape(b, (size, *b.shape[-2:])), **params)
     return reshape(x, b.shape)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ class _Cofactors(MatrixRoutine):
 
         gradient = 0
         for columns in itertools.permutations(range(order)):
-            operands = [weights, [..., *range(order)]]
+            operands: list[Any] = [weights, [..., *range(order)]]
             for row, e in enumerate(turned, 1):
                 operands += [e, [..., row, columns[row]]]
             if columns[0]:

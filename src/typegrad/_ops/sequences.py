@@ -105,11 +105,11 @@ class _Convolve(MatrixRoutine, Product):
         if a.ndim == 1:
             return np.convolve(a, b, mode)
         a, b = (a, b) if a.shape[-1] >= b.shape[-1] else (b, a)
-        *stack, n, m = *a.shape, b.shape[-1]
+        n, m = a.shape[-1], b.shape[-1]
         if not full:
             windows = np.lib.stride_tricks.sliding_window_view(a, m, -1)
             return np.einsum("...ij,...j->...i", windows, b[..., ::-1])
-        result = np.zeros((*stack, n + m - 1), a.dtype)
+        result = np.zeros((*a.shape[:-1], n + m - 1), a.dtype)
         for j in range(m):
             result[..., j : j + n] += a * b[..., j, None]
         return result
