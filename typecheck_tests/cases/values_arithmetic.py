@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar, assert_type
 import numpy as np
 
 import typegrad as tg
-from typegrad import CV, RV, M, Real, Scalar, Tensor
+from typegrad import CV, M, Real, Scalar, Tensor
 
 
 class Row(tg.Dim): ...

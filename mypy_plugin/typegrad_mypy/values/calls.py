@@ -125,9 +125,9 @@ def read_call(ctx: CallContext) -> Call:
     """The receiver and arguments of a call."""
     operands: list[Operand] = []
     parameters: list[str | None] = []
-    for parameter, types, expressions in zip(ctx.callee_arg_names, ctx.arg_types, ctx.args):
-        for typ, expression in zip(types, expressions):
-            role = f"argument {len(operands) + 1}"
+    for parameter, *given in zip(ctx.callee_arg_names, ctx.arg_types, ctx.args, ctx.arg_names):
+        for typ, expression, keyword in zip(*given):
+            role = f'"{keyword}"' if keyword else f"argument {len(operands) + 1}"
             operands.append(Operand(typ, role, expression))
             parameters.append(parameter)
     if isinstance(ctx, MethodContext):

@@ -29,7 +29,8 @@ _MATRIX_AXIS = {Kind.COLUMN: 0, Kind.ROW: 1}
 def broadcast(call: Call, operands: Sequence[Operand]) -> Type:
     """The type that elementwise operands give together."""
     for operand in operands:
-        if operand.kind not in (*DIFFERENTIABLE, Kind.NUMBER, Kind.UNKNOWN):
+        is_truth = operand.is_a("builtins.bool")  # Two scalars compared count as 0 or 1.
+        if operand.kind not in (*DIFFERENTIABLE, Kind.NUMBER, Kind.UNKNOWN) and not is_truth:
             values = (other.type for other in operands if other.kind in DIFFERENTIABLE)
             raise not_an_operand(call, operand, meant=next(values, None))
     by_kind = {operand.kind: operand for operand in reversed(operands)}
@@ -162,7 +163,7 @@ def _shape_of_mask(call: Call, mask: Operand) -> Operand:
     if mask.kind is Kind.UNKNOWN:
         return mask
     if mask.is_a("builtins.bool", "numpy.bool"):
-        return mask.of_type(call.builtin("float"))
+        return mask.of_type(call.make(Kind.SCALAR))
     raise MismatchError(
         f"{what_it_is(call, mask)}, but {call.name} takes a comparison, such as x > 0"
     )

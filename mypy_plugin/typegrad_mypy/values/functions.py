@@ -65,7 +65,7 @@ def _signatures(context: nodes.Context) -> Sequence[CallableType]:
     """The overloads of the called function; none if mypy should check the call itself."""
     callee = context.callee if isinstance(context, nodes.CallExpr) else None
     node = callee.node if isinstance(callee, nodes.RefExpr) else None
-    if not isinstance(node, (nodes.FuncDef, nodes.OverloadedFuncDef, nodes.Decorator)):
+    if not isinstance(node, (nodes.FuncDef, nodes.OverloadedFuncDef, nodes.Decorator, nodes.Var)):
         return ()
     declared = get_proper_type(node.type)
     if not isinstance(declared, FunctionLike):
@@ -77,7 +77,6 @@ def _signatures(context: nodes.Context) -> Sequence[CallableType]:
 
 def _by_declaration(call: Call) -> Type:
     signatures = _signatures(call.ctx.context)
-    is_ambiguous = any(operand.kind is Kind.UNKNOWN for operand in call.operands)
     results: list[Type] = []
     misfits: list[tuple[int, Type, Operand]] = []
     for signature in signatures:
@@ -87,7 +86,7 @@ def _by_declaration(call: Call) -> Type:
         unfit = next((i for i, pair in enumerate(pairs) if not match.fits(*pair)), None)
         if unfit is None:
             results.append(_with_axis(call, signatures, signature, match.result(signature)))
-            if not is_ambiguous:
+            if not match.is_vague:
                 break
         elif match.misfit is not None:
             misfits.append((unfit, *match.misfit))
@@ -127,7 +126,7 @@ def _with_axis(
 ) -> Type:
     """Settle what an annotation must leave open about `axis=`."""
     choice = call.argument("axis")
-    if choice is None or choice.is_none or call.operands[0].kind not in SHAPED:
+    if choice is None or choice.is_none or call.operands[0].kind not in (Kind.SCALAR, *SHAPED):
         return result
     if isinstance(chosen.ret_type, TypeVarType):
         axes.chosen_axes(call, call.operands[0], choice)
@@ -152,6 +151,7 @@ def _wrong_kind(call: Call, misfits: list[tuple[int, Type, Operand]], meant: Typ
         for _, declared, blamed in misfits
         if blamed.expression is operand.expression
         for choice in _choices(declared)
+        if not is_unknown(choice)
     ]
     kinds = set(map(kind_of, wanted))
     remedy = ""

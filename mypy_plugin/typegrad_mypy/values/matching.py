@@ -18,6 +18,7 @@ from mypy.types import (
     TypeVarId,
     TypeVarTupleType,
     TypeVarType,
+    UnionType,
     UnpackType,
     find_unpack_in_list,
 )
@@ -39,11 +40,13 @@ class Match:
     fixed: list[tuple[Type, Axis]] = field(default_factory=list)
     wholes: dict[TypeVarId, Operand] = field(default_factory=dict)
     ranks: dict[TypeVarId, int] = field(default_factory=dict)
+    is_vague: bool = False  # Whether it rests on an argument of unknown type.
     misfit: tuple[Type, Operand] | None = None  # The innermost parameter and argument that differ.
 
     def fits(self, declared: Type, operand: Operand) -> bool:
         """Whether `operand` is of a kind that the parameter takes."""
         if operand.kind is Kind.UNKNOWN:
+            self.is_vague = True
             return True
         self.misfit = None
         # Of `ValueT | Scalar`, a Scalar should leave the variable to the other arguments.
@@ -59,9 +62,8 @@ class Match:
             if self._fits(choice, operand):
                 return True
             self.axes, self.fixed, self.wholes, self.ranks = before
-        return operand.kind is Kind.GENERIC and any(
-            is_subtype(operand.type, erase_typevars(choice)) for choice in choices
-        )
+        is_generic = operand.kind is Kind.GENERIC
+        return is_generic and is_subtype(operand.type, erase_typevars(UnionType(choices)))
 
     def _fits(self, declared: ProperType, operand: Operand) -> bool:
         if isinstance(declared, TypeVarType):
@@ -71,8 +73,7 @@ class Match:
         if isinstance(declared, TupleType) and isinstance(operand.type, TupleType):
             items = operand.items()
             return len(items) == len(declared.items) and all(map(self.fits, declared.items, items))
-        is_sequence = isinstance(declared, Instance) and declared.type.fullname in _SEQUENCES
-        if isinstance(declared, Instance) and is_sequence and operand.is_sequence:
+        if isinstance(declared, Instance) and declared.type.fullname in _SEQUENCES:
             container = declared.copy_modified(args=[ANY])
             return is_subtype(operand.type, container) and all(
                 self.fits(declared.args[0], item) for item in self._items(operand)
@@ -145,7 +146,7 @@ class Match:
         if variable.id not in self.wholes:
             return dimensions[variable.id]
         first = self.wholes[variable.id]
-        if first.kind is Kind.NUMBER:
+        if kind_of(variable) is Kind.GENERIC and first.kind in (Kind.NUMBER, Kind.MASK):
             return self.call.builtin("float")
         if isinstance(first.type, Instance) and first.dims:
             dims = [dimensions[variable.id, axis.position] for axis in axes_of(first)]

@@ -9,7 +9,18 @@ what a result is (most of `Tensor`) they say `Any`, and the plugin works it out.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType
-from typing import Any, ClassVar, Generic, Never, Self, TypeAlias, final, overload, type_check_only
+from typing import (
+    Any,
+    ClassVar,
+    Generic,
+    Never,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    final,
+    overload,
+    type_check_only,
+)
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -59,7 +70,7 @@ class Differentiable(_Array, Reductions):
     @property
     def dtype(self) -> np.dtype[np.floating[Any]]:
         """The precision: float64 or float32."""
-    def numpy(self) -> NDArray[np.floating[Any]]:
+    def numpy(self) -> NDArray[Any]:
         """A writable copy. Raises on a value that is being differentiated."""
     def map(self, f: Callable[[Scalar], _Operand], /) -> Self:
         """Apply `f` to each element. `f` may branch and loop."""
@@ -113,6 +124,10 @@ class Scalar(Differentiable):
         """The number as a `float`. Raises on a value that is being differentiated."""
     def __float__(self) -> float: ...
     def __int__(self) -> int: ...
+    @overload
+    def __round__(self, digits: None = None, /) -> int: ...
+    @overload
+    def __round__(self, digits: SupportsIndex, /) -> float: ...
     def __bool__(self) -> bool: ...
     def __lt__(self, other: _Operand, /) -> Condition: ...
     def __le__(self, other: _Operand, /) -> Condition: ...
