@@ -14,14 +14,14 @@ from benchmarks.targets import Verdict
 PROGRESS_HEADING = f"{'times as fast as peers:':26}{'jit':>7}{'uncompiled':>12}   microseconds"
 
 _METHOD = """\
-- Answers are compared before timing. The contenders of a row then take turns in one process, with a
-  pause between turns, and each figure is a median. Everything is float64 unless the row says not.
-- typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs under
-  `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
+- Answers are compared before timing. The contenders of a row then take turns in one process, with
+  a pause between turns, and each figure is a median. Numbers are float64 unless the row says not.
+- typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
+  under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
 - A floor is work that no library can avoid, done by NumPy or SciPy: the large products, a
-  factorisation, or one pass over memory. A compiler that fuses or threads that work can go below it.
+  factorisation, or one pass over memory. A compiler that fuses or threads it can go below.
 - First calls run in new processes, after a trivial derivative has finished each library's imports.
-  Peak memory is the growth of resident memory during that call, with the inputs already in place."""
+  Peak memory is the growth of resident memory during that call, with the inputs in place."""
 
 
 def figure(number: float | None, unit: str = "") -> str:
