@@ -32,7 +32,7 @@ def test_views_copy_nothing():
     def function(x):
         turned = shaping.swap_last(shaping.reshape(x, (20, 30)))
         return shaping.total(
-            shaping.broadcast_to(shaping.along(turned, 0, range(1, 30, 2)), (9, 15, 20))
+            shaping.broadcast_to(shaping.along(turned, 0, range(1, 30, 2)), (3, 15, 20))
         )
 
     x = small_integers(0, 600)
@@ -183,3 +183,25 @@ def test_a_long_straight_line_compiles():
 
     assert_agrees(function, np.float64(0))
     assert_agrees(function, small_integers(0, 20))
+
+
+@pytest.mark.parametrize("columns", [1, 3, 7])
+def test_one_element_from_each_short_row_needs_no_indexed_access(columns):
+    def function(x, labels):
+        place = np.arange(50), labels
+        picked = indexing.take(x, *place, axis=0)
+        updates = [f(x, picked + 1.0, *place, axis=0) for f in (indexing.set_at, indexing.add_at)]
+        return [picked, *updates]
+
+    x, labels = small_integers(0, 50, columns), np.arange(50) * 5 % columns - 1
+    x[::7, 0], x[1::7, -1] = np.nan, -np.inf
+    assert_agrees(function, x, labels)
+    stores = [store for k in scheduled(function, x, labels, kind=Kernel) for store in k.stores]
+    assert all(access.shift is None for s in stores for access in (s.target, *s.loads))
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.asarray])
+def test_scattered_sums_keep_every_term(arrange):
+    groups = arrange(np.random.default_rng(0).integers(7, size=60_001))
+    terms = small_integers(0, 60_001)
+    assert_agrees(lambda t, g: indexing.add_at(np.ones(7), t, g, axis=0), terms, groups)

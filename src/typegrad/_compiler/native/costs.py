@@ -10,9 +10,18 @@ import math
 from collections.abc import Sequence
 
 from typegrad._compiler.native.expressions import Apply, Expression, Load, nodes, varies
-from typegrad._compiler.native.runtime import Module, elementwise, host, is_vectorised
-from typegrad._compiler.native.statements import Kernel, Product, Statement, Store, Tiled, walk
-from typegrad._core.tracing import FLOAT64, Shape
+from typegrad._compiler.native.operations import INSTRUCTIONS
+from typegrad._compiler.native.runtime import host, is_vectorised
+from typegrad._compiler.native.statements import (
+    CHECKS,
+    Kernel,
+    Product,
+    Statement,
+    Store,
+    Tiled,
+    walk,
+)
+from typegrad._core.tracing import Shape
 
 _SLOW = frozenset({"divide", "sqrt", "constant_power"})
 _DIVISIONS = frozenset({"remainder", "floor_divide"})
@@ -21,6 +30,7 @@ _MATHS_COST = 25
 _SCALAR_MATHS_COST = 200
 _LOOP_COST = 6  # Entering and leaving an inner loop.
 _HORIZONTAL_COST = 8  # Reducing the lanes of a vector to one number.
+_SCATTER_COST = 2  # How much more a lane costs to write than to read.
 _UNKNOWN_USE_COST = 8  # What the readers of an array are taken to do with each vector.
 _REORDER_GAIN = 0.7
 
@@ -44,10 +54,9 @@ def arithmetic_cost(expressions: Sequence[Expression]) -> int:
 def _operation_cost(name: str) -> int:
     if name in _SLOW:
         return _SLOW_COST
-    if is_vectorised(name):
-        return _MATHS_COST
-    is_library_call = name in _DIVISIONS or elementwise(Module(), name, FLOAT64, 1) is not None
-    return _SCALAR_MATHS_COST if is_library_call else 1
+    if (name in INSTRUCTIONS and name not in _DIVISIONS) or name in CHECKS:
+        return 1
+    return _MATHS_COST if is_vectorised(name) else _SCALAR_MATHS_COST
 
 
 def native_lanes(expressions: Sequence[Expression]) -> int:
@@ -77,7 +86,8 @@ def axis_cost(stores: Sequence[Store], axis: int, extent: int) -> float:
         return math.inf
     expressions = [node for store in stores for node in (*store.nodes, store.target)]
     per_loop = _LOOP_COST + _HORIZONTAL_COST * sum(store.reduces(axis) for store in stores)
-    return _cost_per_element(expressions, axis, extent, 0, per_loop)
+    scatters = sum(is_scattered(store.target, axis) for store in stores)
+    return _cost_per_element(expressions, axis, extent, 0, per_loop) + _SCATTER_COST * scatters
 
 
 def preferred_order(shape: Shape, value: Expression) -> Shape:

@@ -193,10 +193,15 @@ class Lazy:
         return self.is_view and self.load.position.strides == dense_strides(self.shape)
 
 
+def row_major(shape: Shape) -> Shape:
+    """The usual order of axes in memory."""
+    return tuple(range(len(shape)))
+
+
 def dense_strides(shape: Shape, order: Shape | None = None) -> Shape:
     """Strides without gaps, with the axes in `order` from the outermost to the innermost."""
     strides, step = [0] * len(shape), 1
-    for axis in reversed(order or range(len(shape))):
+    for axis in reversed(order or row_major(shape)):
         strides[axis] = step if shape[axis] > 1 else 0
         step *= shape[axis]
     return tuple(strides)

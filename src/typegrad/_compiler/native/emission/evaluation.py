@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from typegrad._compiler.native.emission import operations
+from typegrad._compiler.native import operations
 from typegrad._compiler.native.emission.accesses import Access, Lanes
 from typegrad._compiler.native.expressions import (
     Apply,

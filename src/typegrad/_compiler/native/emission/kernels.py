@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from typegrad._compiler.native.emission.accesses import Access, Lanes
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
-from typegrad._compiler.native.emission.operations import across_lanes, operate
 from typegrad._compiler.native.expressions import Apply, combined, identity_of
+from typegrad._compiler.native.operations import across_lanes, operate
 from typegrad._compiler.native.runtime import Function, Value, Variable
 from typegrad._compiler.native.scheduling.nests import Loop, plan_nest
 from typegrad._compiler.native.statements import Kernel, Store

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 
 from typegrad._compiler.native.costs import is_tiny
-from typegrad._compiler.native.emission.operations import is_native
-from typegrad._compiler.native.expressions import Buffer, Lazy, filled, whole
+from typegrad._compiler.native.expressions import Buffer, Lazy, filled, row_major, whole
 from typegrad._compiler.native.lowering import control, elementwise, indexing, reductions, structure
 from typegrad._compiler.native.lowering.scope import Rule, Scope
+from typegrad._compiler.native.operations import is_native
 from typegrad._compiler.native.statements import Call, Statement
-from typegrad._core.ir import Block, Step, Var
+from typegrad._core.ir import Block, Step, Var, variables
 from typegrad._core.primitive import Elementwise
-from typegrad._core.tracing import PRIMITIVES
+from typegrad._core.tracing import PRIMITIVES, Shape
 
 _RULES: dict[str, Rule] = {
     **elementwise.RULES,
@@ -22,7 +22,7 @@ _RULES: dict[str, Rule] = {
     **reductions.RULES,
     **control.RULES,
 }
-_PASS_ON = frozenset({"stop_gradient", "read", "expect_number", "reshape"})
+_PASS_ON = frozenset({"stop_gradient", "read", "expect_number", "reshape", "transpose"})
 
 
 def lower(block: Block) -> list[Statement]:
@@ -33,7 +33,7 @@ def lower(block: Block) -> list[Statement]:
     ]
     inputs, outputs = arguments[: len(block.inputs)], arguments[len(block.inputs) :]
     scope = Scope(block, _lower_step, {}, ())
-    scope.results = _results(block)
+    scope.orders = _output_orders(block)
     for output, array in zip(outputs, scope.run(inputs)):
         if _can_become_output(scope, array):
             array.load.buffer.argument = output.load.buffer.argument
@@ -42,14 +42,20 @@ def lower(block: Block) -> list[Statement]:
     return scope.statements
 
 
-def _results(block: Block) -> set[Var]:
-    """The variables that are returned as they are, or reshaped."""
-    results = {atom for atom in block.outputs if isinstance(atom, Var)}
+def _output_orders(block: Block) -> dict[Var, Shape]:
+    """The layouts in which variables can be returned as they are, reshaped or transposed."""
+    orders = {var: row_major(var.shape) for var in variables(block.outputs)}
     for step in reversed(block.steps):
-        passes_on = step.primitive.name in _PASS_ON and step.outputs[0] in results
-        if passes_on and isinstance(step.inputs[0], Var):
-            results.add(step.inputs[0])
-    return results
+        name = _builtin_name(step)
+        if name not in _PASS_ON or step.outputs[0] not in orders:
+            continue
+        source, order = step.inputs[0], orders[step.outputs[0]]
+        if not isinstance(source, Var):
+            continue
+        if name == "transpose":
+            order = tuple(step.params["axes"][axis] for axis in order)
+        orders.setdefault(source, row_major(source.shape) if name == "reshape" else order)
+    return orders
 
 
 def _can_become_output(scope: Scope, array: Lazy) -> bool:
@@ -59,19 +65,27 @@ def _can_become_output(scope: Scope, array: Lazy) -> bool:
     return array.load.buffer.is_temporary and array.load.buffer in scope.owned
 
 
+def _builtin_name(step: Step) -> str:
+    """Empty for a user's primitive, which may have any name but is not registered under it."""
+    return step.primitive.name if PRIMITIVES.get(step.primitive.name) is step.primitive else ""
+
+
 def _lower_step(scope: Scope, step: Step) -> Sequence[Lazy]:
     if step.outputs and all(0 in var.shape and not var.tape for var in step.outputs):
         return [filled(var.shape, 0, var.dtype) for var in step.outputs]
-    # A user's primitive may have any name, but is not registered under it.
-    name = step.primitive.name if PRIMITIVES.get(step.primitive.name) is step.primitive else ""
+    name = _builtin_name(step)
     if name in _RULES:
         return _RULES[name](scope, step)
-    if isinstance(step.primitive, Elementwise) and (
-        is_native(name, step.inputs[-1].dtype)
-        or (name == "power" and elementwise.has_simple_exponent(scope, step))
+    if (
+        name
+        and isinstance(step.primitive, Elementwise)
+        and (
+            is_native(name, step.inputs[-1].dtype)
+            or (name == "power" and elementwise.has_simple_exponent(scope, step))
+        )
     ):
         return elementwise.apply(scope, step)
-    inputs = [scope.row_major(atom) for atom in step.inputs]
+    inputs = [scope.dense(atom) for atom in step.inputs]
     outputs = [scope.allocate(var.shape, var.dtype) for var in step.outputs]
     scope.emit(Call(step.primitive, step.params, inputs, outputs))
     return outputs

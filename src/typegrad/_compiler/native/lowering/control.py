@@ -41,12 +41,12 @@ def _cond(scope: Scope, step: Step) -> list[Lazy]:
     results = []
     for var, operand in zip(step.outputs, _updated_operands(step)):
         if operand is not None and operand not in donated and (var.shape or var.tape):
-            donated[operand] = result = scope.claim(step.inputs[operand], row_major=True)
+            donated[operand] = result = scope.claim(step.inputs[operand], by_rows=True)
         elif var.tape:
             result = scope.allocate_like(new_tape(var.shape, var.dtype))
         else:
             like = filled(var.shape, 0, var.dtype)
-            result = scope.allocate_like(like, row_major=var in scope.results)
+            result = scope.allocate_like(like, scope.orders.get(var))
         results.append(result)
     condition, *operands = (
         donated.get(number) or scope.read(atom) for number, atom in enumerate(step.inputs)
@@ -66,7 +66,7 @@ def _loop(scope: Scope, step: Step) -> list[Lazy]:
     block, first_constant = step.params["body"], len(step.outputs)
     origins = _origins(block)
     carry = [
-        scope.claim(step.inputs[number], row_major=origins[number] == number)
+        scope.claim(step.inputs[number], by_rows=origins[number] == number)
         for number in range(1, first_constant)
     ]
     count = scope.cheap(step.inputs[0]).expression

@@ -14,17 +14,22 @@ from typegrad._compiler.native.expressions import (
     Lazy,
     Load,
     Position,
+    along,
     combined,
     filled,
+    identity_of,
     integer,
     whole,
 )
 from typegrad._compiler.native.lowering.elementwise import stretched
+from typegrad._compiler.native.lowering.reductions import reduce
 from typegrad._compiler.native.lowering.scope import Rule, Scope
 from typegrad._compiler.native.lowering.structure import reshaped
 from typegrad._compiler.native.statements import ExtendTape, Store
 from typegrad._core.ir import Atom, Step, Var
 from typegrad._core.tracing import BOOL, INT
+
+_SHORT_ROW = 32
 
 
 def _selected(array: Lazy, indices: Sequence[Lazy], axis: int) -> Lazy:
@@ -53,18 +58,42 @@ def _indices(scope: Scope, atoms: Sequence[Atom]) -> list[Lazy]:
     return [views.broadcast(scope.cheap(atom), shape) for atom in atoms]
 
 
+def _picked_in_each_row(scope: Scope, source: Atom, indices: Sequence[Atom]) -> Expression | None:
+    """If `source[indices]` is one element from each of its short rows, a mask of those elements.
+
+    Such as the labelled class of each example. A mask runs in vectors and fuses; indices do not.
+    """
+    if len(source.shape) != 2 or len(indices) != 2 or source.shape[1] > _SHORT_ROW:
+        return None
+    rows, columns = map(scope.read, indices)
+    counts_rows = isinstance(rows.expression, Position) and rows.expression == Position(0, (1,))
+    if not (counts_rows and rows.shape == columns.shape == source.shape[:1]):
+        return None
+    picks = views.arrange(scope.cheap(indices[1]), source.shape, [0, None]).expression
+    return Apply("equal", (picks, along(1, source.shape)), BOOL)
+
+
 def _take(scope: Scope, step: Step) -> list[Lazy]:
     source, *indices = step.inputs
     expression = scope.read(source).expression
     if isinstance(expression, Constant):
         return [Lazy(step.outputs[0].shape, expression)]
+    if picked := _picked_in_each_row(scope, source, indices):
+        lowest = identity_of("maximum", source.dtype)
+        masked = Lazy(source.shape, Apply("where", (picked, expression, lowest), source.dtype))
+        return [reduce(scope, masked, [1], "maximum")]
     return [_selected(scope.view(source), _indices(scope, indices), step.params["axis"])]
 
 
 def _scatter(combine: str | None) -> Rule:
     def rule(scope: Scope, step: Step) -> list[Lazy]:
         source, update, *atoms = step.inputs
-        target = scope.claim(source, row_major=True)
+        if picked := _picked_in_each_row(scope, source, atoms):
+            new = views.arrange(scope.cheap(update), source.shape, [0, None]).expression
+            old = scope.read(source).expression
+            new = new if combine is None else combined(combine, old, new)
+            return [Lazy(source.shape, Apply("where", (picked, new, old), source.dtype))]
+        target = scope.claim(source, by_rows=True)
         if 0 in update.shape:
             return [target]
         # With the indices along one axis, the last write wins however the loops are nested.

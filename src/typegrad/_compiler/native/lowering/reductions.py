@@ -41,7 +41,9 @@ def _spread(result: Lazy, shape: Shape, axes: Sequence[int]) -> Lazy:
     )
 
 
-def _reduce(scope: Scope, array: Lazy, axes: Sequence[int], name: str, *, row_major: bool) -> Lazy:
+def reduce(
+    scope: Scope, array: Lazy, axes: Sequence[int], name: str, order: Shape | None = None
+) -> Lazy:
     kept = [axis for axis in range(len(array.shape)) if axis not in axes]
     shape = tuple(array.shape[axis] for axis in kept)
     extents = [array.shape[axis] for axis in axes]
@@ -57,7 +59,7 @@ def _reduce(scope: Scope, array: Lazy, axes: Sequence[int], name: str, *, row_ma
     if count <= TINY_EXTENT and count * len(nodes(array.expression)) <= MAX_NODES:
         # Written out, a short reduction stays a formula and fuses with what reads it.
         return Lazy(shape, combined(name, *(term(i).expression for i in np.ndindex(*extents))))
-    result = scope.allocate_like(term([0] * len(axes)), row_major=row_major)
+    result = scope.allocate_like(term([0] * len(axes)), order)
     target = _spread(result, array.shape, axes).load
     scope.emit(
         Store(shape=array.shape, target=target, value=array.expression, combine=name, fresh=True)
@@ -72,7 +74,7 @@ def _reduction(name: str) -> Rule:
         is_long = math.prod(array.shape[axis] for axis in axes) > _LONGEST_FLOAT32_SUM
         if name == "add" and is_long and array.dtype == np.float32:
             array = _cast(array, FLOAT64)
-        reduced = _reduce(scope, array, axes, name, row_major=result in scope.results)
+        reduced = reduce(scope, array, axes, name, scope.orders.get(result))
         return [_cast(reduced, result.dtype)]
 
     return rule
@@ -83,14 +85,14 @@ def _first_extreme(name: str) -> Rule:
 
     def rule(scope: Scope, step: Step) -> list[Lazy]:
         array, axis = scope.cheap(step.inputs[0]), step.params["axis"]
-        extreme = _reduce(scope, array, [axis], name, row_major=False)
+        extreme = reduce(scope, array, [axis], name)
         extreme = _spread(extreme if extreme.is_view else scope.copy(extreme), array.shape, [axis])
         found = Apply("equal", (array.expression, extreme.expression), BOOL)
         if array.dtype.kind == "f":
             found = Apply("logical_or", (found, Apply("isnan", (array.expression,), BOOL)), BOOL)
         last = integer(array.shape[axis] - 1)
         places = Lazy(array.shape, Apply("where", (found, along(axis, array.shape), last), INT))
-        return [_reduce(scope, places, [axis], "minimum", row_major=False)]
+        return [reduce(scope, places, [axis], "minimum")]
 
     return rule
 
@@ -100,7 +102,7 @@ def _cumsum(scope: Scope, step: Step) -> list[Lazy]:
     array, axis = scope.cheap(step.inputs[0]), step.params["axis"]
     if array.shape[axis] == 1:
         return [array]
-    sums = target = scope.allocate_like(array, row_major=result in scope.results)
+    sums = target = scope.allocate_like(array, scope.orders.get(result))
     if step.params["reverse"]:
         backwards = range(array.shape[axis])[::-1]
         target, array = (views.window_along(x, axis, backwards) for x in (target, array))
@@ -147,15 +149,15 @@ def _matmul(scope: Scope, step: Step) -> list[Lazy]:
         factor(left, [-2, None, -1]).expression,
         factor(right, [None, -1, -2] if len(right.shape) > 1 else [None, None, -1]).expression,
     )
-    summed, row_major = [len(shape) - 1], result in scope.results
+    summed, order = [len(shape) - 1], scope.orders.get(result) if result.ndim > 1 else None
     if in_library:
-        product = scope.allocate_like(filled(shape[:-1], 0, result.dtype), row_major=row_major)
+        product = scope.allocate_like(filled(shape[:-1], 0, result.dtype), order)
         target = _spread(product, shape, summed).load
         value = Apply("multiply", factors, result.dtype)
         scope.emit(Product(shape=shape, target=target, value=value, combine="add", fresh=True))
     else:
         terms = Lazy(shape, Apply("multiply", factors, result.dtype))
-        product = _reduce(scope, terms, summed, "add", row_major=row_major)
+        product = reduce(scope, terms, summed, "add", order)
     return [reshaped(scope, product, result.shape)]
 
 

@@ -22,6 +22,7 @@ from typegrad._compiler.native.expressions import (
     loads,
     nodes,
     positions,
+    row_major,
     whole,
 )
 from typegrad._compiler.native.statements import ResetTape, Statement, Store
@@ -62,7 +63,7 @@ class Scope:
         self.block = block
         self.statements: list[Statement] = []
         self.owned = set(owned)
-        self.results: set[Var] = set()  # Those that must end up row-major.
+        self.orders: dict[Var, Shape] = {}  # Layouts that spare a copy later.
         self._lower_step = lower_step
         self._constants = constants
         self._values: dict[Var, Lazy] = {}
@@ -123,29 +124,29 @@ class Scope:
         innermost = next(axis for axis in reversed(order) if array.shape[axis] > 1)
         if array.is_view and abs(array.load.position.strides[innermost]) <= 1:
             return array
-        target = self.allocate(array.shape, array.dtype, order)
-        self.write(target, array)
-        return self._remember(atom, target)
+        return self._remember(atom, self.copy(array, order))
 
-    def row_major(self, atom: Atom) -> Lazy:
+    def dense(self, atom: Atom) -> Lazy:
+        """The value of an atom as a row-major view without gaps."""
         array = self.read(atom)
         if array.is_row_major:
             return array
-        stored = self.copy(array, row_major=True)
+        stored = self.copy(array, row_major(array.shape))
         return stored if array.is_view else self._remember(atom, stored)
 
-    def claim(self, atom: Atom, *, row_major: bool = False) -> Lazy:
+    def claim(self, atom: Atom, *, by_rows: bool = False) -> Lazy:
         """The value of an atom in a buffer that the current step may overwrite.
 
         That is the atom's own buffer if this is its last use. Other values that still read the
-        buffer are stored first, so a step reads its other operands after its claims.
+        buffer are stored first, so a step reads its other operands after its claims. `by_rows`
+        asks that a copy, if one is needed, be row-major.
         """
         array = self.read(atom)
         is_last_use = isinstance(atom, Tape) or (
             isinstance(atom, Var) and self._uses_left[atom] == 1
         )
         if not (is_last_use and array.is_whole and array.load.buffer in self.owned):
-            return self.copy(array, row_major=row_major)
+            return self.copy(array, row_major(array.shape) if by_rows else None)
         buffer = array.load.buffer
         for var in self._readers.pop(buffer, ()):
             if var is not atom and var in self._values and reads(self._values[var], buffer):
@@ -155,16 +156,16 @@ class Scope:
     def allocate(self, shape: Shape, dtype: DType, order: Shape | None = None) -> Lazy:
         return self._own(allocate(shape, dtype, order))
 
-    def allocate_like(self, array: Lazy, *, row_major: bool = False) -> Lazy:
-        """A new array, or tape, in the layout that suits `array`."""
+    def allocate_like(self, array: Lazy, order: Shape | None = None) -> Lazy:
+        """A new array, or tape, with its axes in `order` or else as suits `array`."""
         if is_tape(array):
             return self._own(new_tape(array.shape, array.dtype))
-        order = None if row_major else preferred_order(array.shape, array.expression)
+        order = order or preferred_order(array.shape, array.expression)
         return self.allocate(array.shape, array.dtype, order)
 
-    def copy(self, array: Lazy, *, row_major: bool = False) -> Lazy:
+    def copy(self, array: Lazy, order: Shape | None = None) -> Lazy:
         """The same values in a new buffer."""
-        target = self.allocate_like(array, row_major=row_major)
+        target = self.allocate_like(array, order)
         self.write(target, array)
         return target
 
@@ -217,7 +218,7 @@ class Scope:
             if _repeated_axes(array):
                 array = self._store_without_repeats(array)
             elif _is_worth_storing(array, uses):
-                array = self.copy(array, row_major=var in self.results)
+                array = self.copy(array, self.orders.get(var))
         self._remember(var, array)
 
     def _store_without_repeats(self, array: Lazy) -> Lazy:

@@ -8,7 +8,7 @@ from itertools import accumulate, combinations
 
 from typegrad._compiler.native import views
 from typegrad._compiler.native.costs import is_tiny
-from typegrad._compiler.native.expressions import Lazy, combined, filled, nodes
+from typegrad._compiler.native.expressions import Lazy, combined, filled, nodes, row_major
 from typegrad._compiler.native.lowering.elementwise import stretched
 from typegrad._compiler.native.lowering.scope import MAX_NODES, Rule, Scope
 from typegrad._compiler.native.runtime import host
@@ -24,7 +24,9 @@ _MAX_COMPARED_PIECES = 32
 
 def reshaped(scope: Scope, array: Lazy, shape: Shape) -> Lazy:
     """An array in another shape, copied only if its strides cannot describe that."""
-    result = views.reshape(array, shape) or views.reshape(scope.copy(array, row_major=True), shape)
+    result = views.reshape(array, shape) or views.reshape(
+        scope.copy(array, row_major(array.shape)), shape
+    )
     assert result is not None
     return result
 
@@ -59,7 +61,7 @@ def _embed(scope: Scope, step: Step) -> list[Lazy]:
         return [Lazy(result.shape, combined("add", *terms))]
     if _is_partition(pieces, zeros):
         return [_assemble(scope, step, pieces)]
-    target = scope.copy(zeros, row_major=result in scope.results)
+    target = scope.copy(zeros, scope.orders.get(result))
     for atom, ranges in pieces:
         part = views.window(target, ranges)
         value = stretched(scope, atom, part.shape).expression
@@ -137,7 +139,7 @@ def _assemble(scope: Scope, step: Step, pieces: list[_Piece]) -> Lazy:
     """Write pieces that partition the result each to its place."""
     (result,) = step.outputs
     like = filled(result.shape, 0, result.dtype)
-    target = scope.allocate_like(like, row_major=result in scope.results)
+    target = scope.allocate_like(like, scope.orders.get(result))
     for atom, ranges in pieces:
         part = views.window(target, ranges)
         value = stretched(scope, atom, part.shape).expression

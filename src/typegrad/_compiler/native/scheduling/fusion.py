@@ -91,7 +91,7 @@ class _Fusion:
         if any(not _meets(store, load) for load in self._loads[target.buffer]):
             return False
         for writer in self._writers[target.buffer]:
-            if not ((writer.disjoint and store.disjoint) or _meets(writer, target)):
+            if not (_commute(writer, store) or _meets(writer, target)):
                 return False
         return all(
             _meets(writer, load) for load in store.loads for writer in self._writers[load.buffer]
@@ -112,6 +112,14 @@ class _Fusion:
             self._loads[load.buffer].add(load)
         self._nodes += len(store.nodes)
         self._costs = [old + new for old, new in zip(self._costs, _axis_costs(store))]
+
+
+def _commute(one: Store, other: Store) -> bool:
+    """Whether two stores to one buffer may be interleaved: as its parts, or as scattered sums."""
+    return (one.disjoint and other.disjoint) or all(
+        store.combine == "add" and not (store.fresh or store.is_one_to_one)
+        for store in (one, other)
+    )
 
 
 def _meets(writer: Store, access: Load) -> bool:

@@ -23,6 +23,7 @@ _UNROLLED_COST = 96  # The most code that writing a loop body out several times 
 _MAX_VECTORS = 4  # Accumulators per reduction: enough to hide the latency of an addition.
 _CACHED_SIZE = 1 << 14
 _FEW_STREAMS = 32
+_FAR_STRIDE = 64
 
 
 @dataclass
@@ -107,12 +108,23 @@ def _ordered(
     kept = [loop for loop in others if loop not in summed]
     streams = math.prod(map(length, summed))
     is_cached = streams <= _FEW_STREAMS or streams * length(vector) <= _CACHED_SIZE
+    if not reducing and (across := _transposed_loop(others, vector, stores)):
+        return [*(loop for loop in others if loop is not across), vector, across]
     is_short = length(vector) <= _MAX_VECTORS * host().vector_bytes // 8
     if not summed or not (is_cached or is_short or stores[0].scan is not None):
         return [*others, vector]
     if all(store.reduces(vector.axis) for store in reducing):
         return [*kept, *summed, vector]
     return [*kept, vector, *summed]
+
+
+def _transposed_loop(others: list[Loop], vector: Loop, stores: Sequence[Store]) -> Loop | None:
+    """A loop along which the lanes of a far-strided access each run through their cache line."""
+    accesses = [access for store in stores for access in (store.target, *store.loads)]
+    for _, (_, strides), _ in accesses:
+        if abs(strides[vector.axis]) >= _FAR_STRIDE:
+            return next((loop for loop in others if strides[loop.axis] == 1), None)
+    return None
 
 
 def _choose_lanes(loop: Loop, native: int, cost: int, accumulates: bool, tile: int) -> int:

@@ -31,10 +31,13 @@ from typegrad._compiler.native.statements import Kernel, Product, Statement, Sto
 MIN_WORK = 24_000  # Below this, waking a second core costs more than it saves.
 _MIN_ROWS = 16
 _MIN_SEED_SIZE = 512
-_MAX_PRODUCT_PER_ROW = 128 * 128
+_MAX_PRODUCT_PER_ROW = 1 << 15
 _TILE_BYTES = 128 << 10
 _ROWS_FOR_VECTORS = 64
 _MAX_CHUNKS = 16
+# Each chunk's partial result is cleared and added up again, which its own terms must outweigh.
+_MIN_TERMS = 6
+_TERMS_PER_CHUNK = 16
 _PADDING = 16  # Elements, so that two threads never write to one cache line.
 
 
@@ -68,13 +71,17 @@ def _can_cut(store: Store, axis: int) -> bool:
         return False
     if not _crosses_rows(store, axis):
         return True
-    buffer = store.target.buffer
-    has_room = buffer.length is None and 2 * _MAX_CHUNKS * buffer.size <= store.size
-    return store.combine is not None and has_room
+    is_tape = store.target.buffer.length is not None
+    return store.combine is not None and not is_tape and _terms_per_result(store) >= _MIN_TERMS
 
 
-def _crosses_rows(store: Store, axis: int) -> bool:
+def _terms_per_result(store: Store) -> int:
+    return store.size // store.target.buffer.size
+
+
+def _crosses_rows(store: Store, axis: int | None) -> bool:
     """Whether different rows may write to the same element."""
+    assert axis is not None
     return not store.target.position.strides[axis] or varies(store.target.shift, axis)
 
 
@@ -133,14 +140,15 @@ class _Region:
         if total < MIN_WORK or all(isinstance(member, Product) for member in self._members):
             return [replace(member, rows=None) for member in self._members]
         size = self._tile_size(total)
-        chunks = min(math.ceil(self._rows / size), _chunk_count(total))
+        summing = [member for member in self._members if _crosses_rows(member, member.rows)]
+        affordable = [max(2, _terms_per_result(store) // _TERMS_PER_CHUNK) for store in summing]
+        chunks = _power_of_two(min(math.ceil(self._rows / size), _chunk_count(total), *affordable))
         tiled = Tiled(self._rows, size, chunks, prologue=[], body=[])
         closing: list[Statement] = []
         private = self._private_buffers(tiled)
         stores = []
         for member in self._members:
-            assert member.rows is not None
-            if _crosses_rows(member, member.rows):
+            if member in summing:
                 member = _with_partial_result(member, tiled, closing)
             stores.append(_with_buffers(member, private, tiled))
         # A tile's own buffers have the same users as those that they stand for.
@@ -160,7 +168,7 @@ class _Region:
         size = max(1, min(size, math.ceil(self._rows / _chunk_count(total))))
         if size >= _ROWS_FOR_VECTORS:
             return round_up(size, _ROWS_FOR_VECTORS)
-        return 1 << (size.bit_length() - 1)
+        return _power_of_two(size)
 
     def _private_buffers(self, tiled: Tiled) -> dict[Buffer, Buffer]:
         """A tile-sized stand-in, for each thread, of every array that only this region uses."""
@@ -176,7 +184,11 @@ class _Region:
 
 def _chunk_count(total_work: int) -> int:
     """A power of two, so that the chunks divide evenly among the usual numbers of cores."""
-    return min(_MAX_CHUNKS, 1 << (4 * total_work // MIN_WORK).bit_length() - 1)
+    return min(_MAX_CHUNKS, _power_of_two(4 * total_work // MIN_WORK))
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << (most.bit_length() - 1)
 
 
 def _with_partial_result(store: Store, tiled: Tiled, closing: list[Statement]) -> Store:

@@ -119,6 +119,9 @@ _BY_KIND: dict[str, dict[str, _Emitter]] = {
 }
 
 
+INSTRUCTIONS = frozenset({"cast"}).union(*_BY_KIND.values())
+
+
 @functools.cache
 def is_native(name: str, dtype: DType) -> bool:
     """Whether `operate` knows an operation on operands of this type."""
