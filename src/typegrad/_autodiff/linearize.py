@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from typegrad._autodiff.maps import Mixture, Rearrangement
 from typegrad._autodiff.records import Node
-from typegrad._core.primitive import Discrete, Linear, Primitive, Product
-from typegrad._core.tracing import BOOL, Params, Raw, Spec, Trace, Tracer, concrete, filled
+from typegrad._core.primitive import IEEE, Discrete, Elementwise, Linear, Primitive, Product
+from typegrad._core.tracing import (
+    BOOL,
+    Params,
+    Raw,
+    Spec,
+    Trace,
+    Tracer,
+    common_shape,
+    concrete,
+    filled,
+)
 from typegrad._ops.elementwise import moves, read
 from typegrad.errors import DifferentiationError, UsageError
 
@@ -23,6 +31,8 @@ class Recorded(Tracer):
     def __init__(self, trace: Trace, value: Raw, node: Node) -> None:
         self.trace = trace
         self.value = value
+        self.shape = node.shape
+        self.dtype = node.dtype
         self.node = node
 
 
@@ -34,29 +44,49 @@ class Differentiation(Trace):
     def concrete(self, tracer: Tracer) -> Raw:
         return concrete(read(tracer))
 
-    def elementwise(
-        self, primitive: Primitive, args: Sequence[Raw], params: Params
-    ) -> tuple[Raw, list[Any], list[Raw]]:
-        """The result, those arguments that have a say in its derivative, and their partials."""
+    def scaled(self, result: Raw, active: Sequence[Any], partials: Sequence[Raw]) -> Raw:
+        """`result` as a tracer, whose tangent is the active arguments' times their partials."""
+        raise NotImplementedError
+
+    def unary(self, primitive: Elementwise, x: Raw) -> Raw:
+        rule, value = primitive.partials[0], x.value
+        if rule is None:
+            return self.elementwise(primitive, (x,), {})
+        result = primitive.unary(value)
+        partial = IEEE.copy().run(rule, result, value)
+        return result if partial is None else self.scaled(result, (x,), (partial,))
+
+    def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:
+        left, right = primitive.partials
+        x = a.value if isinstance(a, Tracer) and a.trace is self else a
+        y = b.value if isinstance(b, Tracer) and b.trace is self else b
+        result = primitive.binary(x, y)
+        quiet = IEEE.copy().run
+        p = None if x is a or left is None else quiet(left, result, x, y)
+        q = None if y is b or right is None else quiet(right, result, x, y)
+        if q is None:
+            return result if p is None else self.scaled(result, (a,), (p,))
+        return self.scaled(result, (b,), (q,)) if p is None else self.scaled(result, (a, b), (p, q))
+
+    def elementwise(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         values = [x.value if isinstance(x, Tracer) and x.trace is self else x for x in args]
-        result = primitive(*values, **params)
+        result = primitive.apply(values, params)
         active, partials = [], []
         for arg, value, rule in zip(args, values, primitive.partials or ()):
             if arg is not value and rule is not None:
-                partial = rule(result, *values, **params)
+                partial = IEEE.copy().run(rule, result, *values, **params)
                 if partial is not None:
                     active.append(arg)
                     partials.append(partial)
-        if not active:
-            if primitive is read:
-                raise DifferentiationError(
-                    f"this value is being differentiated by {self.name}, and would lose its "
-                    "derivative as a float, an array or a pickle; compute with typegrad's "
-                    "functions (tg.sin, not math.sin or np.sin), or use tg.stop_gradient(value)"
-                )
-            if primitive is moves:
-                result = filled(result.shape, BOOL, True)
-        return result, active, partials
+        if primitive is read:
+            raise DifferentiationError(
+                f"this value is being differentiated by {self.name}, and would lose its "
+                "derivative as a float, an array or a pickle; compute with typegrad's "
+                "functions (tg.sin, not math.sin or np.sin), or use tg.stop_gradient(value)"
+            )
+        if primitive is moves:
+            return filled(result.shape, BOOL, True)
+        return self.scaled(result, active, partials) if active else result
 
 
 def linearize(
@@ -67,7 +97,7 @@ def linearize(
     params: Params,
 ) -> list[Node | None]:
     """A record for each output, given those of the operands that have one."""
-    if isinstance(primitive, Linear | Product):
+    if isinstance(primitive, (Linear, Product)):
         return [_linear_node(primitive, args, nodes, result, params)]
     count = len(result) if primitive.several_outputs else 1
     if isinstance(primitive, Discrete):
@@ -92,14 +122,16 @@ def _linear_node(
     params: Params,
 ) -> Node:
     shape, dtype = result.shape, result.dtype
-    active = {position: node for position, node in enumerate(nodes) if node is not None}
+    active, parents = [], []
+    for position, node in enumerate(nodes):
+        if node is not None:
+            active.append(position)
+            parents.append(node)
     if isinstance(primitive, Linear):
-        rearrangement = Rearrangement(primitive, args, list(active), params)
-        return Node(shape, dtype, list(active.values()), map=rearrangement)
-    terms = [
-        Node(shape, dtype, [node], map=Mixture(primitive, args, position, params))
-        for position, node in active.items()
-    ]
+        return Node(shape, dtype, parents, (), Rearrangement(primitive, args, active, params))
+    terms = []
+    for position, node in zip(active, parents):
+        terms.append(Node(shape, dtype, (node,), (), Mixture(primitive, args, position, params)))
     return terms[0] if len(terms) == 1 else Node(shape, dtype, terms, [1.0] * len(terms))
 
 
@@ -116,8 +148,11 @@ _LINEAR_IN = {
 }
 
 
-class _Linearization(Differentiation):
+class _Linearization(Trace):
     """Runs a `jvp` rule on tangents that have only a shape, to record what it does to them."""
+
+    def concrete(self, tracer: Tracer) -> Raw:
+        raise UsageError(f"the derivative rule of {self.name} must not read a tangent's value")
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         nodes = [x.node if isinstance(x, Recorded) and x.trace is self else None for x in args]
@@ -126,12 +161,12 @@ class _Linearization(Differentiation):
         if not _is_linear(primitive, set(active)):
             raise UsageError(
                 f"the derivative rule of {self.name} applies {primitive.name} to a tangent, but "
-                "must be linear in the tangents"
+                "must be linear in the tangents; a linear routine of your own needs transpose="
             )
         if primitive.partials is None:
             result = primitive.infer(*values, **params)
             return Recorded(self, result, _linear_node(primitive, values, nodes, result, params))
-        shape = np.broadcast_shapes(*(getattr(value, "shape", ()) for value in values))
+        shape = common_shape([getattr(value, "shape", ()) for value in values])
         result = Spec(shape, params.get("dtype") or next(iter(active.values())).dtype)
         rules: Sequence[Any] = primitive.partials
         partials = [rules[position](result, *values, **params) for position in active]

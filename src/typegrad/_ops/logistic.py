@@ -94,7 +94,7 @@ logaddexp = Composite(
 class _FromWeights(Primitive):
     """Gives `value`, a function of `x` that is already known, a derivative in `x`.
 
-    The softmax of `x` is `terms / sums`. The rule takes a tangent, that softmax and the axes.
+    The softmax of `x` is `terms` over their `sums`. The rule takes a tangent, that, and the axes.
     """
 
     def __init__(self, name: str, rule: Callable[[Raw, Raw, Shape], Raw]) -> None:
@@ -118,25 +118,24 @@ class _FromWeights(Primitive):
     def jvp(self, tangents: Sequence[Raw], result: Raw, value: Raw, *args: Raw, axes: Shape) -> Raw:
         if tangents[1] is None:
             return None
-        _, terms, sums = args
-        weights = result if self is _softmax else _softmax(terms / sums, *args, axes=axes)
+        weights = result if self is _softmax else _normalised(*args, axes)
         return self._rule(tangents[1], weights, axes)
-
-
-def _kept_total(x: Raw, axes: Shape) -> Raw:
-    return restore_axes(total(x, axes), x.shape, axes)
 
 
 def _centred(tangent: Raw, weights: Raw, axes: Shape) -> Raw:
     # Where one weight is nearly 1, the first pass cancels, and the second restores the digits.
     for _ in range(2):
-        tangent = tangent - _kept_total(tangent * weights, axes)
+        tangent = tangent - restore_axes(total(tangent * weights, axes), weights.shape, axes)
     return tangent
 
 
 _softmax = _FromWeights("softmax", lambda t, weights, axes: _centred(t, weights, axes) * weights)
 _log_softmax = _FromWeights("log_softmax", _centred)
 _logsumexp = _FromWeights("logsumexp", lambda t, weights, axes: total(t * weights, axes))
+
+
+def _normalised(x: Raw, terms: Raw, sums: Raw, axes: Shape) -> Raw:
+    return _softmax(terms / restore_axes(sums, x.shape, axes), x, terms, sums, axes=axes)
 
 
 def _below_peak(x: Raw, axes: Shape) -> Raw:
@@ -148,8 +147,7 @@ def softmax(x: Raw, axes: Shape) -> Raw:
     if 0 in x.shape:
         return x
     terms = exp(_below_peak(x, axes))
-    sums = _kept_total(terms, axes)
-    return _softmax(terms / sums, x, terms, sums, axes=axes)
+    return _normalised(x, terms, total(terms, axes), axes)
 
 
 def log_softmax(x: Raw, axes: Shape) -> Raw:
@@ -157,8 +155,9 @@ def log_softmax(x: Raw, axes: Shape) -> Raw:
         return x
     shifted = _below_peak(x, axes)
     terms = exp(shifted)
-    sums = _kept_total(terms, axes)
-    return _log_softmax(shifted - log(sums), x, terms, sums, axes=axes)
+    sums = total(terms, axes)
+    value = shifted - restore_axes(log(sums), x.shape, axes)
+    return _log_softmax(value, x, terms, sums, axes=axes)
 
 
 def logsumexp(x: Raw, axes: Shape) -> Raw:
@@ -168,4 +167,4 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
     peak = greatest(constant, axes=axes)
     terms = exp(_gap(constant, restore_axes(peak, x.shape, axes)))
     sums = total(terms, axes)
-    return _logsumexp(peak + log(sums), x, terms, restore_axes(sums, x.shape, axes), axes=axes)
+    return _logsumexp(peak + log(sums), x, terms, sums, axes=axes)

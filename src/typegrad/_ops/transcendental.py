@@ -89,7 +89,7 @@ def polynomial(x: Raw, coefficients: list[float]) -> Raw:
     """Horner's rule, for at least two coefficients that start with the constant term."""
     result = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
-        result = result * x + coefficient
+        result = result * x + coefficient if coefficient else result * x
     return result
 
 

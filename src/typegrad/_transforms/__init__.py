@@ -3,6 +3,7 @@
 from typegrad._transforms.checkpointing import checkpoint
 from typegrad._transforms.derivatives import derive, grad, hessian, jacobian, value_and_grad
 from typegrad._transforms.flat import block_matrix, ravel, tree_map
+from typegrad._transforms.primitives import primitive
 from typegrad._transforms.products import hvp, jvp, vjp
 from typegrad._transforms.untyped import plain
 from typegrad._transforms.vectorizing import vmap
@@ -19,6 +20,7 @@ __all__ = [
     "jacobian",
     "jvp",
     "plain",
+    "primitive",
     "ravel",
     "tree_map",
     "value_and_grad",
