@@ -14,7 +14,7 @@ from agreement import describes, operands, predictions, public_functions, summar
 
 import typegrad as tg
 
-VALUES = ["2.0", "s", "cb", "rb", "ca", "mab", "mbb", "tbb", "t4", "array"]
+VALUES = ["2.0", "s", "cb", "rb", "ca", "mba", "mbb", "tbb", "t4", "array"]
 LISTS = [f"[{a}, {b}]" for a, b in itertools.product(VALUES, repeat=2)]
 TAKES_VALUES = re.compile(r"CV|RV|M\[|Matrix|Tensor|Scalar|Differentiable|[a-z]T\b|^Any$")
 

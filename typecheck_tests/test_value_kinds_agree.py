@@ -59,6 +59,14 @@ def functions():
         yield from [f"tg.maximum({a}, {b})", f"tg.where({a} > 0, {b}, 0.0)"]
     for value, axis in itertools.product(ONE_OF_EACH, AXES):
         yield f"tg.logsumexp({value}, {axis})"
+    for value, axis in itertools.product(["ra", "mab", "t3", "t4"], [0, 1, 2, -1, 4]):
+        yield from [f"tg.argmin({value}, {axis})", f"tg.repeat({value}, 2, axis={axis})"]
+        yield from [f"tg.diff({value}, axis={axis})", f"tg.split({value}, [1], axis={axis})[0]"]
+        yield from (
+            f"tg.{name}({value}, 0, {axis})" for name in ["swapaxes", "moveaxis"] if value != "ra"
+        )
+        for name, other in itertools.product(["stack", "concatenate"], [value, "u3"]):
+            yield f"tg.{name}([{value}, {other}], axis={axis})"
     subscripts = ["ij,jk->ik", "ij,jk", "ij,ij->", "ij,j->i", "i,j->ji", "...j,jk->...k", "i,i"]
     for text, a, b in itertools.product(subscripts, ["ra", "mab", "t3"], ["cb", "mab", "mbc"]):
         yield f'tg.einsum("{text}", {a}, {b})'

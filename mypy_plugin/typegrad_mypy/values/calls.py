@@ -49,6 +49,17 @@ class Call:
         """The operand given for `parameter`, if any."""
         return dict(zip(self.parameters, self.operands)).get(parameter)
 
+    def items_of(self, container: Operand) -> tuple[Operand, ...]:
+        """The items of an argument. Those of a list written out keep their own types."""
+        if not isinstance(container.expression, nodes.ListExpr):
+            return container.items()
+        items: list[Operand] = []
+        for entry in container.expression.items:
+            expression = entry.expr if isinstance(entry, nodes.StarExpr) else entry
+            item = Operand(self.ctx.api.get_expression_type(expression), "an item", expression)
+            items += item.items() if isinstance(entry, nodes.StarExpr) else [item]
+        return tuple(items)
+
     def make(self, kind: Kind, *dims: Type) -> Instance:
         """The type of one of our classes."""
         return self.make_class(kind.value, *dims)

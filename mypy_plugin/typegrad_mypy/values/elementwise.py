@@ -20,7 +20,7 @@ from typegrad_mypy.values.operands import (
     kind_of,
 )
 from typegrad_mypy.values.with_python import check_accumulator
-from typegrad_mypy.values.wording import not_an_operand, what_it_is
+from typegrad_mypy.values.wording import different_kinds, not_an_operand, what_it_is
 
 # The axis of a matrix that a vector lies along.
 _MATRIX_AXIS = {Kind.COLUMN: 0, Kind.ROW: 1}
@@ -53,23 +53,12 @@ def _broadcast_shapes(call: Call, operands: Sequence[Operand], widest: Operand) 
             dimensions.bind(_MATRIX_AXIS[operand.kind], Axis(operand, 0))
             continue
         if not operand.is_like(widest):
-            raise _different_kinds(call, widest, operand)
+            raise different_kinds(call, widest, operand)
         for axis in axes_of(operand):
             dimensions.bind(axis.position, axis)
     if widest.dims is None or all(operand.type == widest.type for operand in operands):
         return widest.type
     return call.make(widest.kind, *(dimensions[axis.position] for axis in axes_of(widest)))
-
-
-def _different_kinds(call: Call, first: Operand, second: Operand) -> MismatchError:
-    both_vectors = first.kind in VECTORS and second.kind in VECTORS
-    remedy = "transpose one with .T" if both_vectors else "stretch one with tg.broadcast_to"
-    if both_vectors and call.name == '"-"':
-        remedy += ", or use tg.subtract_outer for all pairs"
-    facts = f"{what_it_is(call, first)}, but {what_it_is(call, second)}"
-    return MismatchError(
-        f"{facts}, and {call.name} does not broadcast them; {remedy}", meant=first.unnamed().type
-    )
 
 
 def arithmetic_signature(ctx: MethodSigContext) -> CallableType:

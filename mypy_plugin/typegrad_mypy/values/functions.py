@@ -38,6 +38,7 @@ from typegrad_mypy.values.operands import (
     is_unknown,
     kind_of,
 )
+from typegrad_mypy.values.refinements import REFINEMENTS
 from typegrad_mypy.values.wording import WRAP_ARRAY, either, what_it_is, with_article
 
 # The functions whose results no annotation can express.
@@ -85,7 +86,9 @@ def _by_declaration(call: Call) -> Type:
         match = Match(call)
         unfit = next((i for i, pair in enumerate(pairs) if not match.fits(*pair)), None)
         if unfit is None:
-            results.append(_with_axis(call, signatures, signature, match.result(signature)))
+            result = _with_axis(call, signatures, signature, match.result(signature))
+            refine = REFINEMENTS.get(signature.name or "")
+            results.append(refine(call, result) if refine else result)
             if not match.is_vague:
                 break
         elif match.misfit is not None:
@@ -130,15 +133,21 @@ def _with_axis(
         return result
     if isinstance(chosen.ret_type, TypeVarType):
         axes.chosen_axes(call, call.operands[0], choice)
-    elif is_unknown(result) and any(map(_reduces_columns, signatures)):
-        return axes.reduction(call)
+    elif is_unknown(result):
+        of_matrix = {kind_of(s.ret_type) for s in signatures if _is_reduction(s)}
+        if Kind.ROW in of_matrix:
+            return axes.reduction(call)
+        if Kind.INDEX in of_matrix:
+            return axes.position_of_extreme(call)
     return result
 
 
-def _reduces_columns(signature: CallableType) -> bool:
-    return (
-        kind_of(signature.arg_types[0]) is Kind.MATRIX and kind_of(signature.ret_type) is Kind.ROW
-    )
+def _is_reduction(signature: CallableType) -> bool:
+    """Whether an overload takes a matrix, and needs nothing else but an axis."""
+    needed = [
+        name for name, kind in zip(signature.arg_names, signature.arg_kinds) if kind.is_required()
+    ]
+    return needed[1:] == ["axis"] and kind_of(signature.arg_types[0]) is Kind.MATRIX
 
 
 def _wrong_kind(call: Call, misfits: list[tuple[int, Type, Operand]], meant: Type) -> MismatchError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from mypy import nodes
 from mypy.erasetype import erase_typevars
 from mypy.expandtype import expand_type
 from mypy.subtypes import is_subtype
@@ -76,21 +75,9 @@ class Match:
         if isinstance(declared, Instance) and declared.type.fullname in _SEQUENCES:
             container = declared.copy_modified(args=[ANY])
             return is_subtype(operand.type, container) and all(
-                self.fits(declared.args[0], item) for item in self._items(operand)
+                self.fits(declared.args[0], item) for item in self.call.items_of(operand)
             )
         return is_subtype(operand.type, erase_typevars(declared))
-
-    def _items(self, sequence: Operand) -> tuple[Operand, ...]:
-        written = sequence.expression
-        # mypy joins the items of a list into one type, which forgets their dimensions.
-        if isinstance(written, nodes.ListExpr):
-            return tuple(item for entry in written.items for item in self._written_items(entry))
-        return sequence.items()
-
-    def _written_items(self, entry: nodes.Expression) -> tuple[Operand, ...]:
-        expression = entry.expr if isinstance(entry, nodes.StarExpr) else entry
-        operand = Operand(self.call.ctx.api.get_expression_type(expression), "an item", expression)
-        return operand.items() if isinstance(entry, nodes.StarExpr) else (operand,)
 
     def _whole(self, variable: TypeVarType, operand: Operand) -> bool:
         first = self.wholes.setdefault(variable.id, operand)

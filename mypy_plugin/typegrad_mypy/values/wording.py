@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from mypy.types import Type
 
 from typegrad_mypy.values.calls import Call, CallContext, MismatchError, checker_of
-from typegrad_mypy.values.operands import Kind, Operand
+from typegrad_mypy.values.operands import VECTORS, Kind, Operand
 
 WRAP_ARRAY = "wrap it in CV(...), RV(...) or M(...)"
 
@@ -56,6 +56,18 @@ def not_an_operand(call: Call, operand: Operand, meant: Type | None = None) -> M
     remedy = remedies.get(operand.kind, "")
     sentence = f"{what_it_is(call, operand)}, which {call.name} does not take{remedy}"
     return MismatchError(sentence, meant=meant)
+
+
+def different_kinds(call: Call, first: Operand, second: Operand) -> MismatchError:
+    """The error for two values that an operation takes only if they are alike."""
+    both_vectors = first.kind in VECTORS and second.kind in VECTORS
+    remedy = "transpose one with .T" if both_vectors else "stretch one with tg.broadcast_to"
+    if both_vectors and call.name == '"-"':
+        remedy += ", or use tg.subtract_outer for all pairs"
+    facts = f"{what_it_is(call, first)}, but {what_it_is(call, second)}"
+    return MismatchError(
+        f"{facts}, and {call.name} does not broadcast them; {remedy}", meant=first.unnamed().type
+    )
 
 
 def counted(count: int, singular: str, plural: str) -> str:
