@@ -13,7 +13,7 @@ from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, Target, choose_targets
-from typegrad._trees.tree import Tree, build, leaves
+from typegrad._trees.tree import Leaf, Tree, build, leaves
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
@@ -81,11 +81,12 @@ def _nest(
     def block(a: Kind, b: Kind, raw: Raw) -> Any:
         return wrap(a, raw) if b is kinds.Scalar else by_rank(raw, b)
 
-    rows = (
-        build(inner, [block(a, b, raw) for b, raw in zip(inner_kinds, row)])
-        for a, row in zip(outer_kinds, blocks)
-    )
-    return build(outer, rows)
+    def filled(a: Kind, row: Sequence[Raw]) -> Any:
+        values = [block(a, b, raw) for b, raw in zip(inner_kinds, row)]
+        return build(inner, values, more_axes=a is not kinds.Scalar)
+
+    rows = map(filled, outer_kinds, blocks)
+    return build(outer, rows, more_axes=inner != Leaf(kinds.Scalar))
 
 
 def _derivative(maker: Callable[..., Any], function: Any, **options: Any) -> Any:

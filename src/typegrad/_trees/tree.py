@@ -28,18 +28,21 @@ class Branch(NamedTuple):
 Tree: TypeAlias = Leaf | Fixed | Branch
 
 
-def build(tree: Tree, values: Iterable[Any]) -> Any:
-    """Put `values` in place of the leaves. A record whose leaves change kind becomes `Blocks`."""
-    return _build(tree, iter(values))[0]
+def build(tree: Tree, values: Iterable[Any], *, more_axes: bool = False) -> Any:
+    """Put `values` in place of the leaves. A record whose leaves change kind becomes `Blocks`.
+
+    So does any with leaves if they have `more_axes`, which a `Tensor`'s kind would not show.
+    """
+    return _build(tree, iter(values), more_axes)[0]
 
 
-def _build(tree: Tree, values: Iterator[Any]) -> tuple[Any, bool]:
+def _build(tree: Tree, values: Iterator[Any], more_axes: bool) -> tuple[Any, bool]:
     if isinstance(tree, Leaf):
         value = next(values)
-        return value, type(value) is not tree.kind
+        return value, more_axes or type(value) is not tree.kind
     if isinstance(tree, Fixed):
         return tree.value, False
-    built = [_build(child, values) for child in tree.children]
+    built = [_build(child, values, more_axes) for child in tree.children]
     changed = any(is_changed for _, is_changed in built)
     shell = tree.shell.as_blocks() if changed else tree.shell
     return shell.build([child for child, _ in built]), changed
