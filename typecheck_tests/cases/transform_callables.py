@@ -20,6 +20,7 @@ class K(tg.Dim): ...
 D = TypeVar("D")
 E = TypeVar("E")
 T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
 P = ParamSpec("P")
 s, v, u, m = Scalar(2), CV[N]([1, 2]), CV[K]([1, 2, 3]), M[K, N].ones(3, 2)
 
@@ -45,6 +46,10 @@ assert_type(tg.grad(tg.grad(tg.tanh))(s), Scalar)
 
 def descend(f: Callable[[T], Scalar], start: T) -> T:
     return tg.tree_map(lambda a, g: a - 0.1 * g, start, tg.grad(f)(start))
+
+
+def compiled_like(f: Function) -> Function:
+    return tg.jit(f)
 
 
 def curvature(f: Callable[[T], Scalar]) -> None:

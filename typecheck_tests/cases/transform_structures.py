@@ -99,6 +99,20 @@ assert_type(tg.jacobian(locate)(v)[0].rest, M[N, N])
 
 
 @dataclass
+class Cube:
+    t: Tensor[N, N, N]
+
+
+def scale(cube: Cube) -> CV[N]:
+    return v * cube.t.sum()
+
+
+by_cube = derive(scale)(Cube(Tensor(np.ones((2, 2, 2)))))
+assert_type(by_cube.t, Tensor[N, N, N, N])
+assert type(by_cube) is Blocks
+
+
+@dataclass
 class Tree:
     value: Scalar
     children: "list[Tree]"

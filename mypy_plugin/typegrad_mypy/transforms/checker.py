@@ -16,6 +16,7 @@ from mypy.nodes import (
     CallExpr,
     Context,
     Expression,
+    FuncDef,
     LambdaExpr,
     SymbolNode,
     TempNode,
@@ -105,6 +106,12 @@ class Checker:
         node = self._definition(fullname)
         assert isinstance(node, TypeAlias)
         return node.target
+
+    def declaration(self, fullname: str) -> CallableType:
+        """The signature of the function of that name."""
+        node = self._definition(fullname)
+        assert isinstance(node, FuncDef) and isinstance(node.type, CallableType)
+        return node.type
 
     def _definition(self, fullname: str) -> SymbolNode | None:
         module, _, name = fullname.rpartition(".")

@@ -17,6 +17,7 @@ from mypy.types import (
     NoneType,
     TupleType,
     Type,
+    TypeVarType,
     get_proper_type,
     get_proper_types,
 )
@@ -64,6 +65,8 @@ class _Transform:
 
     def apply(self, checker: Checker, f: Type, expression: Expression) -> Type:
         """The type of the transformed function."""
+        if isinstance(get_proper_type(f), TypeVarType) and not self.differentiates:
+            return f
 
         def rule(signature: CallableType) -> list[CallableType]:
             if self.differentiates:

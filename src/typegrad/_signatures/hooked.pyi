@@ -5,15 +5,20 @@ in `d = derive`, and for a decorator.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
+from typing_extensions import TypeVar
 
-from .._values.kinds import ColumnVector, Matrix
+from .._values.kinds import ColumnVector, Differentiable, Matrix, Scalar
+from .._values.typevars import ElementsT, Number
 
 _Transform = TypeVar("_Transform")
 _Picks = TypeVar("_Picks")
 _HasAux = TypeVar("_HasAux")
+_Role = TypeVar("_Role")
+_Rule = TypeVar("_Rule")
+_Value = TypeVar("_Value", bound=Differentiable, default=Scalar)
 
 _Function: TypeAlias = Callable[..., object]
 _Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
@@ -101,12 +106,22 @@ class BlockMatrix(_Named):
 class Primitive(_Named):
     def __call__(
         self,
+        routine: _Function = ...,
+        /,
         *,
         derivative: _Function | None = None,
         jvp: _Function | None = None,
         transpose: _Function | None = None,
-        shape: _Function | None = None,
     ) -> Callable[..., Any]: ...
+
+class Defining(Generic[_Role, _Rule]):
+    """`primitive` with its rule, waiting for the routine."""
+
+    def __call__(self, routine: _Function, /) -> Callable[..., Any]: ...
+
+# The signatures of an elementwise primitive with one operand, and with several.
+def _unary(x: ElementsT, /) -> ElementsT: ...
+def _mixed(x: _Value | Scalar | Number, /) -> _Value: ...
 
 class Configured(Generic[_Transform, _Picks, _HasAux]):
     """A transform that has its options and waits for a function, as in `@derive(wrt="x")`."""

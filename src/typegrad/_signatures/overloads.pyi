@@ -167,10 +167,11 @@ def block_matrix(blocks: object) -> M:
     """Nested blocks, such as a Hessian's, joined into one matrix in the order of `ravel`."""
 
 def primitive(
+    routine: _Function = ...,
+    /,
     *,
     derivative: _Function | None = None,
     jvp: _Function | None = None,
     transpose: _Function | None = None,
-    shape: _Function | None = None,
-) -> Callable[[_Function], _Function]:
+) -> _Function:
     """A decorator that makes a new operation from a NumPy routine and one derivative rule."""
