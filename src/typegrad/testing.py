@@ -148,5 +148,5 @@ class _Checker:
         if abs(forward.sum() - reverse.sum()) > allowed:
             raise DerivativeCheckError(
                 f"{subject} is {forward.sum():.9g} in forward mode, along a random direction, but "
-                f"{reverse.sum():.9g} in reverse mode; a transpose is wrong, or {self.name} is random"
+                f"{reverse.sum():.9g} in reverse mode; look for a wrong transpose or random numbers"
             )

@@ -28,3 +28,8 @@ WAYS = {
 def run(request):
     """Calls a function in one of the ways that must all give the same."""
     return lambda function, *args: WAYS[request.param](function)(*args)
+
+
+@pytest.fixture(params=["plain", "jit"])
+def compiled_or_not(request):
+    return WAYS[request.param]

@@ -63,10 +63,13 @@ def along_an_axis(name, x, axis, kind):
     )
 
 
-ROWS = [
+ENTRY_BY_ENTRY = [
     *namesakes(NUMPY, tg, np),
     *namesakes(SCIPY, tg.special, special, "special."),
     *(Row(name, getattr(tg, name), f, (X,), CV) for name, f in ACTIVATIONS.items()),
+]
+ROWS = [
+    *ENTRY_BY_ENTRY,
     Row(
         "gelu: approximate",
         lambda x: tg.gelu(x, approximate=True),

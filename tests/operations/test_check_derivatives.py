@@ -80,7 +80,7 @@ WRONG = {
 @pytest.mark.parametrize("name", WRONG)
 def test_wrong_derivatives_are_found(name):
     function, argument = WRONG[name]
-    with pytest.raises(DerivativeCheckError, match="order 1 .* finite differences"):
+    with pytest.raises(DerivativeCheckError, match=r"order 1 .* finite differences"):
         check_derivatives(lambda x: function(x), argument, order=1)
 
 

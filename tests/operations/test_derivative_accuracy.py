@@ -22,6 +22,7 @@ PROBABILITY = [x for x in UNIT if x > 0]
 NO_POLE = [x for x in EVERYWHERE if x > 0 or (x % 1 and x > -1e5)]
 NONZERO = EVERYWHERE[1:]
 MODERATE = [x for x in EVERYWHERE if abs(x) < 1e3]  # Beyond, these are 0 or overflow.
+PERIODIC = {tg.sin, tg.cos, tg.tan, tg.sinc}
 WORST_CONDITION = 1500  # exp(-x * x) reaches 1400 before it underflows.
 
 
@@ -32,6 +33,10 @@ def exp(x):
 
 def expit(x):
     return 1 / (1 + exp(-x))
+
+
+def density(x):
+    return exp(-x * x / 2) / mp.sqrt(2 * mp.pi)
 
 
 def erfcx(x):
@@ -80,7 +85,7 @@ UNARY = {
     tg.softplus: (expit, EVERYWHERE),
     tg.silu: (lambda x: expit(x) * (1 + x * expit(-x)), EVERYWHERE),
     tg.elu: (lambda x: mp.exp(min(x, 0)), NONZERO),
-    tg.gelu: (lambda x: mp.ncdf(max(min(x, 99), -99)) + x * mp.npdf(x), EVERYWHERE),
+    tg.gelu: (lambda x: mp.ncdf(max(min(x, 99), -99)) + x * density(x), EVERYWHERE),
     special.gamma: (lambda x: mp.gamma(x) * mp.psi(0, x), [x for x in NO_POLE if abs(x) < 1e3]),
     special.gammaln: (lambda x: mp.psi(0, x), NO_POLE),
     special.digamma: (lambda x: mp.psi(1, x), [x for x in NO_POLE if x > -1e3]),
@@ -89,7 +94,7 @@ UNARY = {
     special.erfcx: (lambda x: 2 * x * erfcx(x) - 2 / mp.sqrt(mp.pi), MODERATE + POSITIVE),
     special.erfinv: (lambda x: mp.exp(mp.erfinv(x) ** 2) * mp.sqrt(mp.pi) / 2, UNIT),
     special.erfcinv: (lambda x: -mp.exp(erfcinv(x) ** 2) * mp.sqrt(mp.pi) / 2, PROBABILITY),
-    special.ndtr: (mp.npdf, EVERYWHERE),
+    special.ndtr: (density, EVERYWHERE),
     special.log_ndtr: (
         lambda x: mp.sqrt(2 / mp.pi) / erfcx(-min(x, 99) / mp.sqrt(2)),
         EVERYWHERE,
@@ -143,17 +148,13 @@ def unary_references(function):
     for point in points:
         with mp.workdps(60 + 2 * decades(point)):
             x = mp.mpf(point)
-            h = min(abs(x), 1) * mp.mpf(1e-12) if x else mp.mpf(1e-12)
-            h = h * max(abs(x), 1) if function not in PERIODIC else h
+            h = mp.mpf(1e-12) * ((min(abs(x), 1) if function in PERIODIC else abs(x)) or 1)
             before, first, after = slope(x - h), slope(x), slope(x + h)
             second, third = (after - before) / (2 * h), (after - 2 * first + before) / h**2
             found.append(
                 [(first, condition(x * second, first)), (second, condition(x * third, second))]
             )
     return list(zip(*found))
-
-
-PERIODIC = {tg.sin, tg.cos, tg.tan, tg.sinc}
 
 
 def condition(change, value):
@@ -186,29 +187,24 @@ def misses(points, results, references, tolerance):
     ]
 
 
-@pytest.fixture(params=["plain", "jit"])
-def prepared(request):
-    return (lambda f: tg.jit(f, strict=True)) if request.param == "jit" else (lambda f: f)
-
-
 @pytest.mark.parametrize("function", UNARY, ids=lambda function: function.__name__)
-def test_first_and_second_derivative(function, prepared):
+def test_first_and_second_derivative(function, compiled_or_not):
     points = UNARY[function][1]
 
     def derivatives(x):
         return tg.jvp(tg.grad(lambda x: function(x).sum()), (x,), (CV.ones(len(x)),))
 
-    first, second = prepared(derivatives)(CV(points))
+    first, second = compiled_or_not(derivatives)(CV(points))
     references = unary_references(function)
     assert misses(points, first, references[0], 1e-12) == []
     assert misses(points, second, references[1], 1e-11) == []
 
 
 @pytest.mark.parametrize("name", BINARY)
-def test_partial_derivatives(name, prepared):
+def test_partial_derivatives(name, compiled_or_not):
     function, _, xs, ys = BINARY[name]
     points = list(itertools.product(xs, ys))
-    gradient = prepared(tg.grad(lambda x, y: function(x, y).sum()))
+    gradient = compiled_or_not(tg.grad(lambda x, y: function(x, y).sum()))
     for result, references in zip(
         gradient(*map(CV, np.transpose(points))), binary_references(name)
     ):

@@ -8,6 +8,7 @@ from typing import Any, cast, overload
 from typegrad._core.primitive import quietly
 from typegrad._core.tracing import Raw
 from typegrad._ops import logistic as ops
+from typegrad._ops import softmax as normalising
 from typegrad._ops.elementwise import maximum, minimum, where
 from typegrad._ops.special import ndtr
 from typegrad._ops.transcendental import expm1
@@ -97,18 +98,21 @@ def logsumexp(x: Differentiable, /, axis: Axes) -> Any: ...
 def logsumexp(x: Any, /, axis: Axes = None) -> Any:
     """`log(exp(x).sum(axis))`, without overflow. Of no elements it is `-inf`."""
     raw, axes = raw_of(x, "logsumexp"), axes_of(x, axis, "logsumexp")
-    return after_reducing(x, axes, quietly(ops.logsumexp, raw, axes))
+    return after_reducing(x, axes, quietly(normalising.logsumexp, raw, axes))
 
 
 def softmax(x: ValueT, /, axis: Axes = None) -> ValueT:
     """`exp(x)`, scaled so that it sums to 1 over all elements, or along `axis`."""
     raw = raw_of(x, "softmax")
-    return cast(ValueT, wrap(type(x), quietly(ops.softmax, raw, axes_of(x, axis, "softmax"))))
+    return cast(
+        ValueT, wrap(type(x), quietly(normalising.softmax, raw, axes_of(x, axis, "softmax")))
+    )
 
 
 def log_softmax(x: ValueT, /, axis: Axes = None) -> ValueT:
     """`log(softmax(x, axis))`, without overflow."""
     raw = raw_of(x, "log_softmax")
     return cast(
-        ValueT, wrap(type(x), quietly(ops.log_softmax, raw, axes_of(x, axis, "log_softmax")))
+        ValueT,
+        wrap(type(x), quietly(normalising.log_softmax, raw, axes_of(x, axis, "log_softmax"))),
     )

@@ -10,6 +10,8 @@ import numpy as np
 from typegrad._core.primitive import Composite, Elementwise, Only, as_dtype
 from typegrad._core.tracing import DType, Raw, Spec, Tracer
 
+_MULTIPLIED_EXPONENTS = frozenset([*range(-12, -1), *range(3, 13)])
+
 add = Elementwise("add", operator.add, lambda z, x, y: 1.0, lambda z, x, y: 1.0, integers=True)
 subtract = Elementwise(
     "subtract", operator.sub, lambda z, x, y: 1.0, lambda z, x, y: -1.0, integers=True
@@ -99,6 +101,17 @@ log = Elementwise("log", np.log, lambda y, x: 1.0 / x)
 sqrt = Elementwise("sqrt", np.sqrt, lambda y, x: 0.5 / y)
 
 
+def _power(x: Raw, y: Raw) -> Raw:
+    # For these exponents, products are many times faster than NumPy's general power.
+    is_float_array = type(x) is np.ndarray and x.dtype.kind == "f"
+    if not is_float_array or type(y) is np.ndarray or y not in _MULTIPLIED_EXPONENTS:
+        return x**y
+    if y < 0:
+        return 1 / _power(x, -y)
+    even = _power(x * x, y // 2) if y > 3 else x * x
+    return even * x if y % 2 else even
+
+
 def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
     if isinstance(y, Tracer) or np.ndim(y):
         # At x = y = 0 the factor y is zero, but x ** -1 is not finite.
@@ -130,7 +143,7 @@ _power_logs: Composite = Composite(
 )
 power = Elementwise(
     "power",
-    operator.pow,
+    _power,
     _power_in_base,
     lambda z, x, y: _power_logs(z, as_dtype(x, z.dtype), y, logs=1),
     integers=True,

@@ -27,3 +27,7 @@ __all__ = [
     "vjp",
     "vmap",
 ]
+
+# Pickles then name the public module.
+for _name in __all__:
+    globals()[_name].__module__ = "typegrad"

@@ -72,7 +72,8 @@ def judge(
         support = np.where(is_usable & agrees, np.fmin(support, uncertainty / size), support)
         support[is_flat & (claimed == 0) & (step > epsilon**0.5)] = 0
         sharpness = np.fmin(uncertainty / abs(slope), _USABLE)
-        objects = is_usable & ~agrees & ((sharpness < _USABLE) | is_noticeable)
+        # A slope of about 0 counts only for long steps, since short ones get lost in rounding.
+        objects = is_usable & ~agrees & ((sharpness < _USABLE) | (is_noticeable & (step > 1e-4)))
         estimate = np.where(objects & (sharpness < objection), slope, estimate)
         objection = np.where(objects, np.fmin(objection, sharpness), objection)
         if (support <= _CONCLUSIVE).all():

@@ -107,7 +107,7 @@ class _Routine(Primitive):
 class EntryByEntry(_Routine):
     """An elementwise routine, whose rule gives one partial derivative per operand."""
 
-    batch = Elementwise.batch  # type: ignore[assignment]
+    batch = Elementwise.batch
 
     def __init__(self, use: Use, *, one_by_one: bool) -> None:
         super().__init__(use)

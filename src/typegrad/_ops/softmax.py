@@ -1,0 +1,137 @@
+"""`softmax`, `log_softmax` and `logsumexp`.
+
+Each is computed on constants, and then given a derivative that reuses the exponentials.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._core.primitive import Primitive
+from typegrad._core.tracing import Raw, Shape, Spec, filled
+from typegrad._ops.elementwise import exp, log, stop_gradient
+from typegrad._ops.logistic import difference
+from typegrad._ops.reductions import greatest
+from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
+
+
+def _kept_total(x: Raw, axes: Shape) -> Raw:
+    return restore_axes(total(x, axes), x.shape, axes)
+
+
+class _AlongAxes(Primitive):
+    """Its result has its first operand's shape, and `evaluate` is written in other primitives."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.formula = self.evaluate
+
+    def infer(self, first: Raw, *others: Raw, **params: Any) -> Spec:
+        return Spec(first.shape, first.dtype)
+
+    def batch(
+        self, size: int, batched: Sequence[bool], *args: Raw, axes: Shape, **params: Any
+    ) -> Raw:
+        whole = [x if has else broadcast_to(x, (size, *x.shape)) for x, has in zip(args, batched)]
+        return self(*whole, axes=tuple(axis + 1 for axis in axes), **params)
+
+
+def _weighted_part(x: Raw, weights: Raw, axes: Shape, transposed: bool) -> Raw:
+    return weights * _kept_total(x, axes) if transposed else _kept_total(x * weights, axes)
+
+
+class _Centre(_AlongAxes):
+    """`x` minus its mean under `weights` that sum to 1, or the transpose of that map."""
+
+    def evaluate(self, x: Raw, weights: Raw, *, axes: Shape, transposed: bool) -> Raw:
+        # Where one weight is nearly 1, the first pass cancels, and the second restores the digits.
+        for _ in range(2):
+            x = x - _weighted_part(x, weights, axes, transposed)
+        return x
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, x: Raw, weights: Raw, **params: Any) -> Raw:
+        of_x, of_weights = tangents
+        direct = None if of_x is None else self(of_x, weights, **params)
+        if of_weights is None:
+            return direct
+        indirect = broadcast_to(_weighted_part(x, of_weights, **params), x.shape)
+        return -indirect if direct is None else direct - indirect
+
+    def transpose(
+        self, cotangent: Raw, x: Spec, weights: Raw, *, axes: Shape, transposed: bool
+    ) -> list[Raw]:
+        return [self(cotangent, weights, axes=axes, transposed=not transposed), None]
+
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Any, **params: Any) -> Raw:
+        return _kept_total(mask, params["axes"])
+
+
+_centre = _Centre("centre")
+
+
+class _FromWeights(_AlongAxes):
+    """Gives `value`, a function of `x` that is already known, a derivative in `x`.
+
+    The softmax of `x` is `terms` over their `sums`. The rule takes a tangent, that, and the axes.
+    """
+
+    def __init__(self, name: str, rule: Callable[[Raw, Raw, Shape], Raw]) -> None:
+        super().__init__(name)
+        self._rule = rule
+
+    def evaluate(self, value: Raw, x: Raw, terms: Raw, sums: Raw, *, axes: Shape) -> Raw:
+        return value
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, value: Raw, *args: Raw, axes: Shape) -> Raw:
+        if tangents[1] is None:
+            return None
+        weights = result if self is _softmax else _normalised(*args, axes)
+        return self._rule(tangents[1], weights, axes)
+
+
+def _centred(tangent: Raw, weights: Raw, axes: Shape) -> Raw:
+    return _centre(tangent, weights, axes=axes, transposed=False)
+
+
+_softmax = _FromWeights("softmax", lambda t, weights, axes: _centred(t, weights, axes) * weights)
+_log_softmax = _FromWeights("log_softmax", _centred)
+_logsumexp = _FromWeights("logsumexp", lambda t, weights, axes: total(t * weights, axes))
+
+
+def _normalised(x: Raw, terms: Raw, sums: Raw, axes: Shape) -> Raw:
+    return _softmax(terms / restore_axes(sums, x.shape, axes), x, terms, sums, axes=axes)
+
+
+def _below_peak(x: Raw, axes: Shape) -> Raw:
+    x = stop_gradient(x)
+    return x - restore_axes(greatest(x, axes=axes), x.shape, axes)
+
+
+def softmax(x: Raw, axes: Shape) -> Raw:
+    if 0 in x.shape:
+        return x
+    terms = exp(_below_peak(x, axes))
+    return _normalised(x, terms, total(terms, axes), axes)
+
+
+def log_softmax(x: Raw, axes: Shape) -> Raw:
+    if 0 in x.shape:
+        return x
+    shifted = _below_peak(x, axes)
+    terms = exp(shifted)
+    sums = total(terms, axes)
+    value = shifted - restore_axes(log(sums), x.shape, axes)
+    return _log_softmax(value, x, terms, sums, axes=axes)
+
+
+def logsumexp(x: Raw, axes: Shape) -> Raw:
+    if 0 in x.shape:
+        return filled(without_axes(x.shape, axes), x.dtype, -np.inf)
+    constant = stop_gradient(x)
+    peak = greatest(constant, axes=axes)
+    terms = exp(difference(constant, restore_axes(peak, x.shape, axes)))
+    sums = total(terms, axes)
+    return _logsumexp(peak + log(sums), x, terms, sums, axes=axes)
