@@ -24,7 +24,7 @@ def einsum(subscripts, *args, kind=None):
 
 
 def segment_sums(x):
-    return np.array([x[IDS == i].sum(0) for i in range(3)])
+    return np.array([x[i == IDS].sum(0) for i in range(3)])
 
 
 ROWS = [

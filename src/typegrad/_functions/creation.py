@@ -107,11 +107,14 @@ def one_hot(labels: Any, classes: int, dtype: DTypeLike | None = None) -> Any:
 
 
 def arange(
-    start: Number, stop: Number | None = None, step: Number = 1, dtype: DTypeLike | None = None
+    start: Scalar | Number,
+    stop: Scalar | Number | None = None,
+    step: Scalar | Number = 1,
+    dtype: DTypeLike | None = None,
 ) -> CV[Any]:
-    """Numbers from `start` up to but without `stop`. For integers, use `Index(range(n))`."""
+    """Numbers from `start` up to but without `stop`. To differentiate the ends, use `linspace`."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
-    first, last, stride = (float(cast(float, wrap(Scalar, x))) for x in _scalars("arange", *bounds))
+    first, last, stride = (float(wrap(Scalar, x)) for x in _scalars("arange", *bounds))
     if not stride:
         raise UsageError("the step of arange cannot be zero")
     return cast(CV[Any], wrap(CV, np.arange(first, last, stride).astype(precision(dtype))))

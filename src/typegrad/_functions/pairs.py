@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 import numpy as np
 
@@ -21,11 +21,9 @@ from typegrad._ops.shaping import reshape
 from typegrad._values.base import wrap
 from typegrad._values.kinds import CV, RV, M, Scalar, Tensor
 from typegrad._values.operands import by_rank, operands, promoted, raw_of
-from typegrad._values.typevars import C, K, N, R
+from typegrad._values.typevars import C, K, N, R, WithAxesT
 
 __all__ = ["cross", "dot", "kron", "matmul", "outer", "sqdist", "subtract_outer"]
-
-WithAxesT = TypeVar("WithAxesT", bound="CV[Any] | RV[Any] | M[Any, Any] | Tensor")
 
 
 def dot(a: CV[N] | RV[N], b: CV[N] | RV[N]) -> Scalar:
@@ -40,6 +38,10 @@ def dot(a: CV[N] | RV[N], b: CV[N] | RV[N]) -> Scalar:
 def matmul(a: M[R, N], b: M[N, C]) -> M[R, C]: ...
 @overload
 def matmul(a: M[R, N], b: CV[N]) -> CV[R]: ...
+@overload
+def matmul(a: RV[N], b: CV[N]) -> Scalar: ...
+@overload
+def matmul(a: CV[R], b: RV[C]) -> M[R, C]: ...
 @overload
 def matmul(a: RV[N], b: M[N, C]) -> RV[C]: ...
 @overload

@@ -18,7 +18,7 @@ from typegrad._values.base import describe, wrap
 from typegrad._values.convert import integer_data, lengths
 from typegrad._values.kinds import CV, RV, M, Scalar, Tensor
 from typegrad._values.operands import axes_of, axis_of, by_rank, raw_of
-from typegrad._values.typevars import Axes, Number, ValueT
+from typegrad._values.typevars import Axes, Number, ValueT, WithAxesT
 from typegrad.errors import KindError, ShapeError
 
 __all__ = ["flip", "moveaxis", "pad", "repeat", "roll", "swapaxes", "tile"]
@@ -33,7 +33,7 @@ def flip(x: ValueT, axis: Axes = None) -> ValueT:
     return cast(ValueT, wrap(type(x), shaping.window(raw, place)))
 
 
-def roll(x: ValueT, shift: Counts, axis: Axes = None) -> ValueT:
+def roll(x: WithAxesT, shift: Counts, axis: Axes = None) -> WithAxesT:
     """Shift the elements cyclically along `axis`, or all of them, counted row by row."""
     raw = with_axes(x, "roll")
     if axis is None:
@@ -46,7 +46,7 @@ def roll(x: ValueT, shift: Counts, axis: Axes = None) -> ValueT:
         raise ShapeError(f"roll got {len(shifts)} shifts for {len(axes)} axes")
     for places, one in zip(shifts, axes):
         raw = _rolled(raw, integer_data(places, "the shift of roll"), one)
-    return cast(ValueT, wrap(type(x), shaping.reshape(raw, x.shape)))
+    return cast(WithAxesT, wrap(type(x), shaping.reshape(raw, x.shape)))
 
 
 def _rolled(x: Raw, shift: Raw, axis: int) -> Raw:

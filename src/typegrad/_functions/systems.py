@@ -30,11 +30,13 @@ Transposition = Literal[0, 1, 2, "N", "T", "C"]
 
 def _solution(what: str, a: Any, b: Any, solver: Callable[[Raw, Raw], Raw]) -> Any:
     """Check a system, and call `solver` with `b` as a matrix, or a stack of them."""
-    left, right = promoted([square(a, what), raw_of(b, what, CV, M, Tensor)])
+    left, right = square(a, what), raw_of(b, what, CV, M, Tensor)
+    if left.dtype is not right.dtype:
+        left, right = promoted([left, right])
     sides = as_columns(right) if right.ndim == 1 else right
     if left.shape[-1] != sides.shape[-2]:
         raise mismatch(what, "as many rows on the right as in the matrix", a, b)
-    if sides.ndim == 2:
+    if sides.ndim == 2 < left.ndim:
         sides = broadcast_to(sides, (*left.shape[:-2], *sides.shape))
     if left.ndim > 2 and left.shape[:-2] != sides.shape[:-2]:
         raise mismatch(what, "stacks of one size", a, b)

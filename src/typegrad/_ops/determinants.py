@@ -31,6 +31,7 @@ class _Slogdet(MatrixRoutine):
 
 class _Det(MatrixRoutine):
     may_raise = False
+    replays = True
 
     @staticmethod
     def routine(a: Raw) -> Raw:

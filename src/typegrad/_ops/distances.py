@@ -20,6 +20,7 @@ _MOST_FUSED_DIFFERENCES = 1 << 15
 
 class _SquaredDistances(MatrixRoutine):
     may_raise = False
+    replays = True
 
     @staticmethod
     def routine(x: Raw, y: Raw) -> Raw:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from typegrad._core.primitive import Primitive
+from typegrad._core.primitive import Linear, Primitive
 from typegrad._core.staging import call_staged
-from typegrad._core.tracing import Raw, Shape
+from typegrad._core.tracing import Raw, Shape, Spec
 from typegrad._ops.elementwise import equal, less_equal, where
 from typegrad._ops.shaping import (
     along,
@@ -98,19 +99,41 @@ def identity(like: Raw) -> Raw:
     return broadcast_to(where(on_diagonal(like.shape), one, 0 * one), like.shape)
 
 
-def tril(x: Raw, k: int = 0) -> Raw:
-    return where(_pattern(less_equal, x.shape, k), x, 0.0)
+class _OnLastAxes(Linear):
+    """A selection that is a single cheap call in NumPy, and its `formula` when compiled."""
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, **params: Any) -> Raw:
+        return self(x, **params)
 
 
-def triu(x: Raw, k: int = 0) -> Raw:
-    return where(_pattern(less_equal, x.shape, k - 1), 0.0, x)
+@functools.lru_cache(maxsize=128)
+def _lower_mask(rows: int, columns: int, k: int) -> Raw:
+    """A view of one vector, in which each row starts a place before the row above."""
+    line = np.arange(rows + columns) <= rows + k
+    return np.lib.stride_tricks.sliding_window_view(line, columns)[:0:-1]
 
 
-def mirrored(x: Raw) -> Raw:
-    """The symmetric matrices that have the lower triangles of `x`."""
-    return where(_pattern(less_equal, x.shape, 0), x, swap_last(x))
+class _Triangle(_OnLastAxes):
+    """Keeps what lies on or below diagonal `k` if `lower`, or else what lies above it."""
+
+    pads = drops = True
+
+    def evaluate(self, x: Raw, *, k: int, lower: bool) -> Raw:
+        mask, zero = _lower_mask(*x.shape[-2:], k), x.dtype.type(0)
+        return np.where(mask, x, zero) if lower else np.where(mask, zero, x)
+
+    def formula(self, x: Raw, *, k: int, lower: bool) -> Raw:  # type: ignore[override]
+        mask, zero = _pattern(less_equal, x.shape, k), x.dtype.type(0)
+        return where(mask, x, zero) if lower else where(mask, zero, x)
+
+    def infer(self, x: Raw, **params: Any) -> Spec:
+        return Spec(x.shape, x.dtype)
+
+    def transpose(self, cotangent: Raw, x: Spec, **params: Any) -> list[Raw]:
+        return [self(cotangent, **params)]
 
 
+@functools.lru_cache(maxsize=128)
 def _diagonal_span(rows: int, columns: int, k: int) -> range:
     """Where diagonal `k` lies in a matrix that is read row by row."""
     length = min(rows + min(k, 0), columns - max(k, 0))
@@ -118,14 +141,68 @@ def _diagonal_span(rows: int, columns: int, k: int) -> range:
     return range(start, rows * columns, columns + 1)[:length] if length > 0 else range(0)
 
 
+class _Diagonal(_OnLastAxes):
+    drops = True
+
+    def evaluate(self, x: Raw, *, k: int) -> Raw:
+        return x.diagonal(k, -2, -1).copy()  # A view would keep the whole matrix alive.
+
+    def formula(self, x: Raw, *, k: int) -> Raw:  # type: ignore[override]
+        *stack, rows, columns = x.shape
+        flat = reshape(x, (*stack, rows * columns))
+        return along(flat, len(stack), _diagonal_span(rows, columns, k))
+
+    def infer(self, x: Raw, *, k: int) -> Spec:
+        return Spec((*x.shape[:-2], len(_diagonal_span(*x.shape[-2:], k))), x.dtype)
+
+    def transpose(self, cotangent: Raw, x: Spec, *, k: int) -> list[Raw]:
+        return [_from_diagonal(cotangent, k=k, rows=x.shape[-2], columns=x.shape[-1])]
+
+
+class _FromDiagonal(_OnLastAxes):
+    pads = True
+
+    def evaluate(self, x: Raw, *, k: int, rows: int, columns: int) -> Raw:
+        stack, span = x.shape[:-1], _diagonal_span(rows, columns, k)
+        flat = np.zeros((*stack, rows * columns), x.dtype)
+        flat[..., span.start : span.stop : span.step] = x
+        return flat.reshape(*stack, rows, columns)
+
+    def formula(self, x: Raw, *, k: int, rows: int, columns: int) -> Raw:  # type: ignore[override]
+        stack, span = x.shape[:-1], _diagonal_span(rows, columns, k)
+        flat = embed(x, windows=((*whole(stack), span),), shape=(*stack, rows * columns))
+        return reshape(flat, (*stack, rows, columns))
+
+    def infer(self, x: Raw, *, k: int, rows: int, columns: int) -> Spec:
+        return Spec((*x.shape[:-1], rows, columns), x.dtype)
+
+    def transpose(self, cotangent: Raw, x: Spec, *, k: int, rows: int, columns: int) -> list[Raw]:
+        return [diagonal(cotangent, k)]
+
+
+_triangle = _Triangle("triangle")
+_diagonal = _Diagonal("diagonal")
+_from_diagonal = _FromDiagonal("from_diagonal")
+
+
+def tril(x: Raw, k: int = 0) -> Raw:
+    return _triangle(x, k=k, lower=True)
+
+
+def triu(x: Raw, k: int = 0) -> Raw:
+    return _triangle(x, k=k - 1, lower=False)
+
+
+def mirrored(x: Raw) -> Raw:
+    """The symmetric matrices that have the lower triangles of `x`."""
+    return where(_pattern(less_equal, x.shape, 0), x, swap_last(x))
+
+
 def diagonal(x: Raw, k: int = 0) -> Raw:
-    *stack, rows, columns = x.shape
-    flat = reshape(x, (*stack, rows * columns))
-    return along(flat, len(stack), _diagonal_span(rows, columns, k))
+    return _diagonal(x, k=k)
 
 
 def from_diagonal(x: Raw, k: int = 0) -> Raw:
     """Square matrices with the last axis of `x` on diagonal `k`."""
-    stack, n = x.shape[:-1], x.shape[-1] + abs(k)
-    place = (*whole(stack), _diagonal_span(n, n, k))
-    return reshape(embed(x, windows=(place,), shape=(*stack, n * n)), (*stack, n, n))
+    n = x.shape[-1] + abs(k)
+    return _from_diagonal(x, k=k, rows=n, columns=n)

@@ -16,6 +16,7 @@ from typegrad._ops.shaping import swap_last
 
 class _Expm(MatrixRoutine):
     may_raise = False
+    replays = True
 
     @staticmethod
     def routine(a: Raw) -> Raw:

@@ -32,6 +32,7 @@ class _Cumprod(MatrixRoutine):
     """Of at least two entries."""
 
     may_raise = False
+    replays = True
 
     @staticmethod
     def routine(x: Raw) -> Raw:

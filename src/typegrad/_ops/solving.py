@@ -33,6 +33,7 @@ class _System(MatrixRoutine):
     """`(a, b)`: the `x` for which `a @ x = b`, where `b` is a matrix too."""
 
     failure = "got a singular matrix; add a multiple of the identity, or use tg.linalg.lstsq"
+    replays = True
 
     def infer(self, a: Raw, b: Raw, **params: Any) -> Spec:
         return Spec(b.shape, b.dtype)
@@ -73,9 +74,10 @@ class _Solve(_System):
 class _SolveTriangular(_System):
     @staticmethod
     def routine(a: Raw, b: Raw, *, lower: bool, transposed: bool) -> Raw:
-        from scipy.linalg import blas, lapack
+        import scipy.linalg
 
-        if not a.diagonal(0, -2, -1).all():
+        diagonal = a.diagonal(0, -2, -1)
+        if np.count_nonzero(diagonal) < diagonal.size:
             raise np.linalg.LinAlgError("singular matrix")
         if transposed:
             a, lower = a.swapaxes(-1, -2), not lower
@@ -85,18 +87,23 @@ class _SolveTriangular(_System):
         def substituted(a: Raw, b: Raw) -> Raw:
             # BLAS reads a matrix by columns, so it is given whichever of a and a.T needs no copy.
             flip = not a.flags.f_contiguous
-            stored, is_lower = (a.T, not lower) if flip else (a, lower)
-            if columns == 1:
-                trsv = getattr(blas, letter + "trsv")
-                return trsv(stored, b[:, 0], lower=is_lower, trans=flip)[:, None]
-            trsm = getattr(blas, letter + "trsm")
-            return trsm(1.0, stored, b.T, side=1, lower=is_lower, trans_a=not flip).T
+            stored, is_lower = (np.asfortranarray(a.T), not lower) if flip else (a, lower)
+            # On 1024 numbers or more it would wake SciPy's threads, which compete with NumPy's.
+            width = 1023 // len(a)
+            if width < 2:
+                trsv = getattr(scipy.linalg.blas, letter + "trsv")
+                return np.array([trsv(stored, y, lower=is_lower, trans=flip) for y in b.T]).T
+            trsm = getattr(scipy.linalg.blas, letter + "trsm")
+            parts = [
+                trsm(1.0, stored, b.T[i : i + width], side=1, lower=is_lower, trans_a=not flip).T
+                for i in range(0, columns, width)
+            ]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
 
         def by_inverse(a: Raw, b: Raw, x: Raw) -> None:
             # A product is faster than substitution, and as good if the block is well conditioned.
-            # It also leaves SciPy's threads asleep, which would compete with NumPy's.
             a = np.tril(a) if lower else np.triu(a)
-            inverse, _ = getattr(lapack, letter + "trtri")(a, lower=lower)
+            inverse, _ = getattr(scipy.linalg.lapack, letter + "trtri")(a, lower=lower)
             np.matmul(inverse, b, out=x)
             if not (abs(inverse).max() * abs(a).max() < 1e3 and np.isfinite(x[0]).all()):
                 x[:] = substituted(a, b)
@@ -144,6 +151,7 @@ class _Cholesky(MatrixRoutine):
         "got a matrix that is not positive definite; if only rounding makes it so, add a small "
         "multiple of the identity"
     )
+    replays = True
 
     @staticmethod
     def routine(a: Raw) -> Raw:

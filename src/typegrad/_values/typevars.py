@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 if TYPE_CHECKING:
-    from typegrad._values.kinds import CV, RV, Differentiable, Matrix, Scalar
+    from typegrad._values.kinds import CV, RV, Differentiable, Matrix, Scalar, Tensor
 
 # Dimensions.
 N = TypeVar("N", default=Any)
@@ -25,6 +25,7 @@ C = TypeVar("C", default=Any)
 # Whole values, dimensions included.
 ValueT = TypeVar("ValueT", bound="Differentiable")
 VectorT = TypeVar("VectorT", bound="CV[Any] | RV[Any]")
+WithAxesT = TypeVar("WithAxesT", bound="CV[Any] | RV[Any] | Matrix[Any, Any] | Tensor")
 ElementsT = TypeVar("ElementsT", bound="Differentiable | Number")
 
 Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
