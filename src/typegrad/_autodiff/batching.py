@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typegrad._core.primitive import Primitive, Unbatched
-from typegrad._core.tracing import BOOL, Params, Raw, Shape, Trace, Tracer, concrete
+from typegrad._core.primitive import Elementwise, Primitive, Unbatched
+from typegrad._core.tracing import BOOL, Params, Raw, Trace, Tracer, concrete
 from typegrad._ops.indexing import take
 from typegrad._ops.tapes import with_batch_axis
 
@@ -20,12 +20,9 @@ class Batched(Tracer):
     def __init__(self, trace: BatchTrace, value: Raw) -> None:
         self.trace = trace
         self.value = value
+        self.shape = value.shape[1:]
+        self.dtype = value.dtype
         self.epoch = len(trace.splits)
-
-    @property
-    def shape(self) -> Shape:
-        shape: Shape = self.value.shape[1:]
-        return shape
 
 
 class EmptyBatch(BaseException):
@@ -43,8 +40,12 @@ class BatchTrace(Trace):
         self.set_aside: list[Raw] = []
 
     def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[bool]]:
-        own = [isinstance(x, Batched) and x.trace is self for x in args]
-        return [self._narrowed(x) if is_own else x for x, is_own in zip(args, own)], own
+        values, batched = [], []
+        for x in args:
+            is_own = type(x) is Batched and x.trace is self
+            values.append(self._narrowed(x) if is_own else x)
+            batched.append(is_own)
+        return values, batched
 
     def join(self, values: Sequence[Raw], batched: Sequence[bool]) -> list[Raw]:
         return [Batched(self, x) if has else x for x, has in zip(values, batched)]
@@ -66,6 +67,16 @@ class BatchTrace(Trace):
         values, batched = self.split(args)
         result = primitive.batch(self.size, batched, *values, **params)
         return [*map(self._wrap, result)] if primitive.several_outputs else self._wrap(result)
+
+    def unary(self, primitive: Elementwise, x: Raw) -> Raw:
+        return Batched(self, primitive.unary(self._narrowed(x)))
+
+    def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:
+        (x, y), (has_a, has_b) = self.split((a, b))
+        left, right = len(getattr(a, "shape", ())), len(getattr(b, "shape", ()))
+        if (has_a and left < right) or (has_b and right < left):
+            return self.process(primitive, (a, b), {})
+        return Batched(self, primitive.binary(x, y))
 
     def _wrap(self, result: Raw) -> Raw:
         return result.value if type(result) is Unbatched else Batched(self, result)

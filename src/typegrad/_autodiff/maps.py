@@ -20,6 +20,10 @@ from typegrad._core.tracing import Params, Raw, Spec, is_tape, spec_of, zeros
 from typegrad._ops.elementwise import where
 
 
+def unknown(x: Raw) -> Unknown:
+    return tuple.__new__(Unknown, (x.shape, x.dtype, is_tape(x)))  # The constructor is slow.
+
+
 class Rearrangement(Map):
     """A `Linear` primitive. Masks go through it just as values do."""
 
@@ -30,11 +34,17 @@ class Rearrangement(Map):
         self.params = params
         self.active = active
         # Of the floating-point operands, only shapes are kept.
-        self.args = [spec_of(arg) if arg.dtype.kind == "f" else arg for arg in args]
+        self.args = list(args)
         for position in active:
-            self.args[position] = Unknown(*self.args[position])
+            self.args[position] = unknown(args[position])
+        if len(active) < len(args):
+            for position, arg in enumerate(self.args):
+                if arg.dtype.kind == "f" and type(arg) is not Unknown:
+                    self.args[position] = spec_of(arg)
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
+        if len(self.args) == 1 and type(tangents[0]) is not Masked and not self.primitive.pads:
+            return self.primitive.apply(tangents, self.params)
         given = dict(zip(self.active, tangents))
         data = {p: given.get(p) for p, arg in enumerate(self.args) if isinstance(arg, Spec)}
         values = {p: zeros(self.args[p]) if t is None else value_of(t) for p, t in data.items()}
@@ -47,7 +57,7 @@ class Rearrangement(Map):
         return masked(result, self._apply({p: mask_of(t, self.args[p]) for p, t in data.items()}))
 
     def _apply(self, data: dict[int, Raw]) -> Raw:
-        return self.primitive(*(data.get(p, arg) for p, arg in enumerate(self.args)), **self.params)
+        return self.primitive.apply([data.get(p, x) for p, x in enumerate(self.args)], self.params)
 
     def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
         value = value_of(cotangent)
@@ -75,7 +85,8 @@ class Mixture(Map):
         self.primitive = primitive
         self.params = params
         self.position = position
-        self.args = [*args[:position], Unknown(*spec_of(args[position])), *args[position + 1 :]]
+        self.args = list(args)
+        self.args[position] = unknown(args[position])
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
         (tangent,) = tangents
@@ -84,7 +95,7 @@ class Mixture(Map):
         return self._reached(self.primitive(*args, **self.params), tangent, self.position, -1)
 
     def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        args = self._met_by(cotangent, -1)
+        args = self._met_by(cotangent, -1) if type(cotangent) is Masked else self.args
         share = self.primitive.transpose(value_of(cotangent), *args, **self.params)[self.position]
         sums.add(parents[0], self._reached(share, cotangent, -1, self.position))
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +20,13 @@ from typegrad._autodiff.records import (
     sweep_backward,
     sweep_forward,
 )
+from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.tangents import Tangent, name_tangent
-from typegrad._core.primitive import IEEE, Primitive
+from typegrad._core.primitive import IEEE, Primitive, quietly
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Params, Raw, Tracer
+
+_node_of = operator.attrgetter("node")
 
 
 class ReverseTrace(Differentiation):
@@ -47,41 +52,47 @@ class ReverseTrace(Differentiation):
         return self._recorded(value, Node(value.shape, value.dtype))
 
     def _recorded(self, value: Raw, node: Node) -> Recorded:
-        if self.staged is not None:
-            self.staged[node] = value
+        if isinstance(value, Tracer):
+            self.is_nested = True
+            if self.staged is not None:
+                self.staged[node] = value
         return Recorded(self, value, node)
 
     def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Node | None]]:
         """The values, and the records of those that belong to this trace."""
-        nodes = [x.node if isinstance(x, Recorded) and x.trace is self else None for x in args]
-        return [x.value if node else x for x, node in zip(args, nodes)], nodes
+        values: list[Raw] = []
+        nodes: list[Node | None] = []
+        for x in args:
+            is_own = type(x) is Recorded and x.trace is self
+            values.append(x.value if is_own else x)
+            nodes.append(x.node if is_own else None)
+        return values, nodes
 
     def join(self, values: Sequence[Raw], nodes: Sequence[Node | None]) -> list[Raw]:
         return [self._recorded(x, node) if node else x for x, node in zip(values, nodes)]
 
-    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        if primitive.partials is None:
-            return IEEE.copy().run(self._record, primitive, args, params)
-        result, active, partials = IEEE.copy().run(self.elementwise, primitive, args, params)
-        if isinstance(result, Tracer):
-            self.is_nested = True
-        if not active:
-            return result
-        parents = [active[0].node] if len(active) == 1 else [x.node for x in active]
+    def scaled(self, result: Raw, active: Sequence[Any], partials: Sequence[Raw]) -> Raw:
+        parents = tuple(map(_node_of, active))
         return self._recorded(result, Node(result.shape, result.dtype, parents, partials))
 
-    def _record(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        if primitive.partials is not None:
+            return self.elementwise(primitive, args, params)
         values, nodes = self.split(args)
         if isinstance(primitive, HigherOrder):
-            map = BlockMap(primitive, values, [node is not None for node in nodes], params)
-            outputs, active, _, _ = map.reversible
-            return self.join(outputs, output_nodes(map, [*filter(None, nodes)], outputs, active))
-        result = primitive(*values, **params)
-        outputs = result if primitive.several_outputs else [result]
-        if any(isinstance(output, Tracer) for output in outputs):
-            self.is_nested = True
-        joined = self.join(outputs, linearize(primitive, values, nodes, result, params))
-        return joined if primitive.several_outputs else joined[0]
+            active = [node is not None for node in nodes]
+            map = quietly(BlockMap, primitive, values, active, params)
+            outputs, reached, _, _ = map.reversible
+            return self.join(outputs, output_nodes(map, [*filter(None, nodes)], outputs, reached))
+        result = primitive.apply(values, params)
+        if primitive.replays and suits_replay(values, result):
+            replay = Replay(primitive, values, nodes, result, params)
+            parents = [*filter(None, nodes)]
+            return self._recorded(result, Node(result.shape, result.dtype, parents, (), replay))
+        records = IEEE.copy().run(linearize, primitive, values, nodes, result, params)
+        if primitive.several_outputs:
+            return self.join(result, records)
+        return result if records[0] is None else self._recorded(result, records[0])
 
 
 class Recording:
@@ -94,23 +105,24 @@ class Recording:
         self.values, self.outputs = trace.split(outputs)
         self.order = in_falling_rank(self.outputs)
 
+    @np.errstate(all="ignore")
     def pull(
         self, cotangents: Sequence[Tangent], careful: bool, totals: Sequence[Tangent] = ()
     ) -> list[Tangent]:
         """The inputs' cotangents, added to `totals` if there are any."""
         sums = Sums(careful)
-        with np.errstate(all="ignore"):
-            for node, term in [*zip(self.inputs, totals), *zip(self.outputs, cotangents)]:
-                if node is not None and term is not None:
-                    sums.add(node, term)
-            sweep_backward(self.order, sums, self._staged)
-            pulled = [node and sums.take(node) for node in self.inputs]
-        for node, cotangent in zip(self.inputs, pulled):
+        for node, term in [*zip(self.inputs, totals), *zip(self.outputs, cotangents)]:
+            if node is not None and term is not None:
+                sums.add(node, term)
+        sweep_backward(self.order, sums, self._staged)
+        pulled = []
+        for node in self.inputs:
+            pulled.append(node and sums.take(node))
             if node in self._staged:
-                name_tangent(cotangent, self._staged[node])
+                name_tangent(pulled[-1], self._staged[node])
         return pulled
 
+    @np.errstate(all="ignore")
     def push(self, tangents: Sequence[Tangent], careful: bool) -> list[Tangent]:
         seeds = {node: tangent for node, tangent in zip(self.inputs, tangents) if node}
-        with np.errstate(all="ignore"):
-            return sweep_forward(self.order, seeds, self.outputs, careful)
+        return sweep_forward(self.order, seeds, self.outputs, careful)

@@ -18,7 +18,9 @@ def direction(value: Raw, careful: bool) -> Tangent:
 
 
 def _has_nan(x: Raw) -> bool:
-    return bool(np.isnan(np.maximum.reduce(x, None, initial=0)) if x.ndim else x != x)
+    if x.size > 4096:
+        x = x.max()  # NaN wins, and no array of booleans is made.
+    return bool(np.count_nonzero(x != x) if x.ndim else x != x)
 
 
 def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) -> list[Raw | None]:

@@ -14,12 +14,17 @@ from typegrad._ops.shaping import Placed, embed, stack
 from typegrad._ops.tapes import Stored, store
 
 Sparse = Placed | Scattered | Stored
+SPARSE = (Placed, Scattered, Stored)
 
 
 def assemble(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
     """Add sparse terms, which are all masked in a careful sweep, to a total of that shape."""
-    value = _added(value_of(total), [value_of(term) for term in terms], shape)
-    if not all(type(term) is Masked for term in [*terms, terms[0] if total is None else total]):
+    value = _added(value_of(total), list(map(value_of, terms)), shape)
+    if type(terms[0]) is not Masked:
+        return value
+    if not all(type(term) is Masked for term in terms) or not (
+        total is None or type(total) is Masked
+    ):
         return value
     touched = None if total is None else total.touched
     return masked(value, _added(touched, [term.touched for term in terms], shape))
@@ -27,11 +32,13 @@ def assemble(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
 
 def _added(total: Raw | None, terms: Sequence[Sparse], shape: Shape) -> Raw:
     dtype = terms[0].value.dtype
-    placed = [term for term in terms if isinstance(term, Placed)]
+    placed = [term for term in terms if type(term) is Placed]
     if placed:
         pieces, windows = zip(*placed)
         dense = embed(*pieces, windows=windows, shape=shape)
         total = dense if total is None else total + dense
+        if len(placed) == len(terms):
+            return total
     for term in terms:
         if isinstance(term, Stored):
             total = store(Tape(shape, dtype) if total is None else total, term.slot, term.value)

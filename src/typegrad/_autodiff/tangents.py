@@ -7,6 +7,7 @@ sweep may first run plainly, and run again *carefully*, with masks, if it produc
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,10 +48,11 @@ def mask_of(tangent: Tangent, spec: Spec) -> Raw:
 
 def masked(value: Raw, touched: Raw) -> Tangent:
     """Pair a value with its mask, unless the mask is seen to say nothing."""
-    if isinstance(touched, np.bool_ | np.ndarray):
-        if touched.all():
+    if isinstance(touched, (np.bool_, np.ndarray)):
+        count = np.count_nonzero(touched)
+        if count == touched.size:
             return value
-        if not touched.any():
+        if not count:
             return None
     return Masked(value, touched if is_tape(value) else broadcast_to(touched, value.shape))
 
@@ -84,12 +86,25 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
             return tangent
         if partial == -1.0:
             return -tangent
+    elif type(tangent) is np.ndarray and tangent.size > 256 and _is_all_ones(tangent, partial):
+        return partial
     return tangent * partial
+
+
+def _is_all_ones(tangent: Raw, partial: Raw) -> bool:
+    """The cotangent of a sum is one repeated 1, and multiplying by it would be a wasted pass."""
+    return (
+        not any(tangent.strides)
+        and tangent.flat[0] == 1
+        and tangent.shape == getattr(partial, "shape", ())
+    )
 
 
 def is_surely_finite(x: Raw) -> bool:
     """Whether `x` is a finite constant. A tracer's derivative may be infinite though it is not."""
-    return not isinstance(x, Tracer) and bool(np.isfinite(x).all())
+    if isinstance(x, np.ndarray):
+        return bool(np.count_nonzero(np.isfinite(x)) == x.size)
+    return not isinstance(x, Tracer) and math.isfinite(x)
 
 
 def plus(a: Tangent, b: Tangent) -> Tangent:

@@ -14,10 +14,12 @@ from typegrad._core.tracing import (
     FLOAT64,
     PRIMITIVES,
     DType,
+    Params,
     Raw,
     Spec,
     Trace,
     Tracer,
+    common_shape,
 )
 
 T = TypeVar("T")
@@ -76,6 +78,8 @@ class Primitive:
     several_outputs: ClassVar[bool] = False
     # Whether the other operands of its `transpose` are factors, which zeros can stand in for.
     has_factors: ClassVar[bool] = False
+    # Whether reverse mode may put off its `jvp`, and replay a transpose that it made earlier.
+    replays: ClassVar[bool] = False
     may_raise = False  # Such a step is neither dropped when unused nor run speculatively.
     # The same values from other primitives. It takes the step's place in machine code, once
     # nothing will be differentiated any more, so its own derivative need not be right.
@@ -90,6 +94,10 @@ class Primitive:
         return self.name
 
     def __call__(self, *args: Raw, **params: Any) -> Raw:
+        return self.apply(args, params)
+
+    def apply(self, args: Sequence[Raw], params: Params) -> Raw:
+        """Hand the operation to the innermost trace among `args`, or else compute it."""
         trace = None
         for arg in args:
             if isinstance(arg, Tracer) and (trace is None or arg.trace.level > trace.level):
@@ -188,9 +196,26 @@ class Elementwise(Primitive):
         self.integers = integers or boolean  # Whether it is defined on integers, too.
         self.boolean = boolean
 
+    def unary(self, x: Raw) -> Raw:
+        """`self(x)`, with less to look at on the way."""
+        if not isinstance(x, Tracer):
+            return IEEE.copy().run(self.evaluate, x)
+        trace = x.trace
+        return self(x) if OPEN_STAGES or trace.closed else trace.unary(self, x)
+
+    def binary(self, a: Raw, b: Raw) -> Raw:
+        """`self(a, b)`, with less to look at on the way."""
+        if isinstance(b, Tracer):
+            is_inner = isinstance(a, Tracer) and a.trace.level > b.trace.level
+            trace = a.trace if is_inner else b.trace
+        elif isinstance(a, Tracer):
+            trace = a.trace
+        else:
+            return IEEE.copy().run(self.evaluate, a, b)
+        return self(a, b) if OPEN_STAGES or trace.closed else trace.binary(self, a, b)
+
     def infer(self, *args: Raw, **params: Any) -> Spec:
-        shapes = {arg.shape for arg in args if arg.shape}
-        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+        shape = common_shape([arg.shape for arg in args])
         return Spec(shape, BOOL if self.boolean else args[-1].dtype)
 
     def prepare(self, *args: Raw, **params: Any) -> Sequence[Raw]:

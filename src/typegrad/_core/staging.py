@@ -174,7 +174,7 @@ def call_staged(primitive: Primitive, *args: Raw, **params: Any) -> Raw:
     """Call a primitive that is staged even on constants: it loops, raises or fills a tape."""
     stage = current_stage()
     if stage is None or any(isinstance(arg, Tracer) for arg in args):
-        return Primitive.__call__(primitive, *args, **params)
+        return Primitive.apply(primitive, args, params)
     return stage.process(primitive, args, params)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from typegrad.errors import DifferentiationError
 
 if TYPE_CHECKING:
-    from typegrad._core.primitive import Primitive
+    from typegrad._core.primitive import Elementwise, Primitive
 
 # What the engine computes with: a NumPy array or scalar, a tape or a tracer. None is ever
 # mutated. Elementwise primitives also take Python numbers, which adopt the other side's dtype.
@@ -25,7 +25,7 @@ FLOAT32: DType = np.dtype(np.float32)
 INT: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
-PRIMITIVES: dict[str, Primitive] = {}
+PRIMITIVES: dict[str, Any] = {}
 
 _levels = itertools.count()
 
@@ -74,6 +74,13 @@ class Trace:
         """Apply a primitive to arguments among which this trace's tracers are the innermost."""
         raise NotImplementedError
 
+    def unary(self, primitive: Elementwise, x: Raw) -> Raw:
+        """`process` for the commonest operations, which a trace may have a shorter way for."""
+        return self.process(primitive, (x,), {})
+
+    def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:
+        return self.process(primitive, (a, b), {})
+
     def concrete(self, tracer: Tracer) -> Raw:
         """Give the contents of a tracer, for Python code that has to branch on them."""
         raise NotImplementedError
@@ -87,29 +94,21 @@ class Trace:
 
 def _operator(name: str, *, reflected: bool = False) -> Callable[[Tracer, Raw], Raw]:
     if reflected:
-        return lambda self, other: PRIMITIVES[name](other, self)
-    return lambda self, other: PRIMITIVES[name](self, other)
+        return lambda self, other: PRIMITIVES[name].binary(other, self)
+    return lambda self, other: PRIMITIVES[name].binary(self, other)
 
 
 class Tracer:
     """A value as one trace sees it. Its operators let one rule serve arrays and tracers."""
 
-    __slots__ = ("trace", "value")
+    __slots__ = ("dtype", "shape", "trace", "value")
     __array_ufunc__ = None  # Makes `array * tracer` defer to the tracer.
 
     def __init__(self, trace: Trace, value: Raw) -> None:
         self.trace = trace
         self.value = value
-
-    @property
-    def shape(self) -> Shape:
-        shape: Shape = self.value.shape
-        return shape
-
-    @property
-    def dtype(self) -> DType:
-        dtype: DType = self.value.dtype
-        return dtype
+        self.shape: Shape = value.shape
+        self.dtype: DType = value.dtype
 
     @property
     def ndim(self) -> int:
@@ -119,10 +118,16 @@ class Tracer:
         return bool(concrete(self))
 
     def __neg__(self) -> Raw:
-        return PRIMITIVES["negative"](self)
+        return PRIMITIVES["negative"].unary(self)
 
     def __invert__(self) -> Raw:
         return PRIMITIVES["logical_not"](self)
+
+    def __matmul__(self, other: Raw) -> Raw:
+        return PRIMITIVES["matmul"](self, other)
+
+    def __rmatmul__(self, other: Raw) -> Raw:
+        return PRIMITIVES["matmul"](other, self)
 
     __add__ = _operator("add")
     __radd__ = _operator("add", reflected=True)
@@ -132,8 +137,6 @@ class Tracer:
     __rmul__ = _operator("multiply", reflected=True)
     __truediv__ = _operator("divide")
     __rtruediv__ = _operator("divide", reflected=True)
-    __matmul__ = _operator("matmul")
-    __rmatmul__ = _operator("matmul", reflected=True)
     __and__ = __rand__ = _operator("logical_and")
     __or__ = __ror__ = _operator("logical_or")
     __lt__ = _operator("less")
@@ -157,16 +160,31 @@ def innermost_value(x: Raw) -> Raw:
 
 
 def is_tape(x: Raw) -> bool:
-    return getattr(innermost_value(x), "tape", False)
+    return type(x) is not np.ndarray and getattr(innermost_value(x), "tape", False)
 
 
 def spec_of(x: Raw) -> Spec:
     return Spec(x.shape, x.dtype, is_tape(x))
 
 
-def filled(shape: Shape, dtype: DType, value: float) -> Raw:
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    """What shapes that are known to fit broadcast to. NumPy's function is ten times slower."""
+    common: Shape = ()
+    for shape in shapes:
+        if shape != common:
+            short, common = (shape, common) if len(shape) < len(common) else (common, shape)
+            if short:
+                lead = len(common) - len(short)
+                common = (
+                    *common[:lead],
+                    *[m if n == 1 else n for n, m in zip(common[lead:], short)],
+                )
+    return common
+
+
+def filled(shape: Shape, dtype: DType, value: Raw) -> Raw:
     """An array of one repeated value, which takes no memory."""
-    scalar = dtype.type(value)
+    scalar = value if type(value) is dtype.type else dtype.type(value)
     if not shape:
         return scalar
     return np.ndarray(shape, dtype, scalar, 0, (0,) * len(shape))

@@ -22,7 +22,8 @@ class _Matmul(Product):
     def evaluate(self, a: Raw, b: Raw) -> Raw:
         if a.ndim > 1 and b.ndim > 1 and a.shape[-1] == 1:
             return a * b
-        return _blas_ready(a) @ _blas_ready(b)
+        a, b = _blas_ready(a), _blas_ready(b)
+        return a.dot(b) if a.ndim <= 2 and a.size + b.size < 4096 else a @ b  # dot starts sooner.
 
     def prepare(self, a: Raw, b: Raw) -> list[Raw]:
         dtype = np.promote_types(a.dtype, b.dtype)

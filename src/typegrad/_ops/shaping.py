@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -46,7 +47,13 @@ class _BroadcastTo(Linear):
     drops = True  # Broadcasting to an empty shape uses nothing.
 
     def evaluate(self, x: Raw, *, shape: Shape) -> Raw:
-        return np.broadcast_to(x, shape) if x.ndim else filled(shape, x.dtype, x)
+        if not x.ndim:
+            return filled(shape, x.dtype, x)
+        if not x.flags.c_contiguous:
+            return np.broadcast_to(x, shape)
+        # The same view, at a fifth of the cost.
+        strides = [0 if n == 1 else stride for n, stride in zip(x.shape, x.strides)]
+        return np.ndarray(shape, x.dtype, x, 0, [0] * (len(shape) - x.ndim) + strides)
 
     def infer(self, x: Raw, *, shape: Shape) -> Spec:
         return Spec(shape, x.dtype)
@@ -68,6 +75,11 @@ def with_unit_axes(shape: Shape, axes: Sequence[int]) -> Shape:
 
 class _Sum(Linear):
     def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
+        has_short_rows = x.ndim == 2 and len(axes) == 1 and x.size > 256 and x.shape[1] <= 64
+        if has_short_rows and x.dtype.kind == "f" and x.flags.c_contiguous:
+            # NumPy runs its inner loop once per row, where BLAS takes them all in one call.
+            unit = np.ones(x.shape[axes[0]], x.dtype)
+            return x.dot(unit) if axes[0] else unit.dot(x)
         return (np.logical_or if x.dtype == BOOL else np.add).reduce(x, axes)
 
     def infer(self, x: Raw, *, axes: Shape) -> Spec:
@@ -80,6 +92,7 @@ class _Sum(Linear):
         return [broadcast_to(restore_axes(cotangent, x.shape, axes), x.shape)]
 
 
+@functools.lru_cache(maxsize=1024)
 def slices_of(window: Window) -> tuple[slice, ...]:
     return tuple(
         slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0, 0)
@@ -175,7 +188,7 @@ embed = _Embed("embed")
 
 
 def reshape(x: Raw, shape: Shape) -> Raw:
-    return x if x.shape == shape else _reshape(x, shape=shape)
+    return x if x.shape == shape else _reshape.apply((x,), {"shape": shape})
 
 
 def flatten(x: Raw) -> Raw:
@@ -183,7 +196,7 @@ def flatten(x: Raw) -> Raw:
 
 
 def transpose(x: Raw, axes: Sequence[int]) -> Raw:
-    return x if list(axes) == sorted(axes) else _transpose(x, axes=tuple(axes))
+    return x if list(axes) == sorted(axes) else _transpose.apply((x,), {"axes": tuple(axes)})
 
 
 def move_axis(x: Raw, source: int, destination: int) -> Raw:
@@ -198,13 +211,13 @@ def swap_last(x: Raw) -> Raw:
 
 
 def broadcast_to(x: Raw, shape: Shape) -> Raw:
-    return x if x.shape == shape else _broadcast_to(x, shape=shape)
+    return x if x.shape == shape else _broadcast_to.apply((x,), {"shape": shape})
 
 
 def total(x: Raw, axes: Sequence[int] | None = None) -> Raw:
     """The sum over ascending `axes`, or over all. For booleans it says whether any is true."""
     axes = tuple(range(x.ndim) if axes is None else axes)
-    return _sum(x, axes=axes) if axes else x
+    return _sum.apply((x,), {"axes": axes}) if axes else x
 
 
 def restore_axes(reduced: Raw, shape: Shape, axes: Sequence[int]) -> Raw:
@@ -216,13 +229,15 @@ def restore_axes(reduced: Raw, shape: Shape, axes: Sequence[int]) -> Raw:
 
 def sum_to(x: Raw, shape: Shape) -> Raw:
     """Undo the broadcasting of `shape` to the shape of `x`."""
+    if x.shape == shape or not shape:
+        return total(x) if x.shape != shape else x
     extra = x.ndim - len(shape)
     stretched = (extra + axis for axis, n in enumerate(shape) if n != x.shape[extra + axis])
     return reshape(total(x, (*range(extra), *stretched)), shape)
 
 
 def window(x: Raw, place: Window) -> Raw:
-    return x if place == whole(x.shape) else _window(x, window=place)
+    return x if place == whole(x.shape) else _window.apply((x,), {"window": place})
 
 
 def whole(shape: Shape) -> Window:

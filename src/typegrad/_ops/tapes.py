@@ -10,7 +10,7 @@ import numpy as np
 from typegrad._core.primitive import Discrete, Divergent, Linear, Unbatched, Unknown
 from typegrad._core.staging import call_staged
 from typegrad._core.structured import COUNTER, stage_loop
-from typegrad._core.tracing import Raw, Spec, Tape, filled, is_tape
+from typegrad._core.tracing import Params, Raw, Spec, Tape, filled, is_tape
 from typegrad._ops.shaping import broadcast_to
 
 
@@ -40,8 +40,8 @@ class _Load(Linear):
 
 
 class _Store(Linear):
-    def __call__(self, tape: Raw, slot: Raw, value: Raw, *, fresh: bool = False) -> Raw:
-        return call_staged(self, tape, slot, value, fresh=fresh)
+    def apply(self, args: Sequence[Raw], params: Params) -> Raw:
+        return call_staged(self, *args, **{"fresh": False, **params})
 
     def evaluate(self, tape: Tape, slot: Raw, value: Raw, *, fresh: bool) -> Tape:
         value = value if fresh else load(tape, slot) + value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from typegrad._core.primitive import Primitive
+from typegrad._core.primitive import Elementwise
 from typegrad._core.tracing import Raw
 from typegrad._ops import elementwise as ops
 from typegrad._ops.products import matmul, outer
@@ -32,37 +32,38 @@ def as_mask(kind: Kind, raw: Raw) -> Any:
 
 
 def _operators(
-    symbol: str, primitive: Primitive, typed: Callable[[Kind, Raw], Any] = wrap
+    symbol: str, primitive: Elementwise, typed: Callable[[Kind, Raw], Any] = wrap
 ) -> tuple[Operator, Operator]:
     """An operator and its reflection. The first tests in each only save time."""
+    apply = primitive.binary
 
     def general(a: Any, b: Any) -> Any:
         kind, raws = operands(symbol, a, b)
-        return typed(kind, primitive(*raws))
+        return typed(kind, apply(*raws))
 
     def forward(self: Any, other: Any) -> Any:
         kind, a = type(self), self._raw
         if type(other) is kind:
             b = other._raw
             if a.dtype is b.dtype and (kind is kinds.Scalar or a.shape == b.shape):
-                return typed(kind, primitive(a, b))
+                return typed(kind, apply(a, b))
         elif type(other) is float or type(other) is int:
-            return typed(kind, primitive(a, float(other)))
+            return typed(kind, apply(a, float(other)))
         elif type(other) is kinds.Scalar and a.dtype is other._raw.dtype:
-            return typed(kind, primitive(a, other._raw))
+            return typed(kind, apply(a, other._raw))
         elif not isinstance(other, Value) and _is_foreign(other):
             return NotImplemented
         return general(self, other)
 
     def reflected(self: Any, other: Any) -> Any:
         if type(other) is float or type(other) is int:
-            return typed(type(self), primitive(float(other), self._raw))
+            return typed(type(self), apply(float(other), self._raw))
         return NotImplemented if _is_foreign(other) else general(other, self)
 
     return forward, reflected
 
 
-def _equality(symbol: str, primitive: Primitive) -> Operator:
+def _equality(symbol: str, primitive: Elementwise) -> Operator:
     compare, _ = _operators(symbol, primitive, as_mask)
 
     def operator(self: Any, other: Any) -> Any:
@@ -86,7 +87,7 @@ def _product(a: Any, b: Any) -> Any:
             f"@ cannot multiply {describe(a)} by {describe(b)}, of shapes {a.shape} and {b.shape}: "
             "the left needs as many columns as the right has rows; is a .T missing?"
         )
-    return by_rank(matmul(left, right), kinds.RV if type(a) is kinds.RV else kinds.CV)
+    return by_rank(matmul.apply((left, right), {}), kinds.RV if type(a) is kinds.RV else kinds.CV)
 
 
 class Arithmetic(Value):
@@ -113,10 +114,10 @@ class Arithmetic(Value):
         return NotImplemented if _is_foreign(other) else _product(other, self)
 
     def __neg__(self) -> Any:
-        return wrap(type(self), ops.negative(self._raw))
+        return wrap(type(self), ops.negative.unary(self._raw))
 
     def __pos__(self) -> Any:
         return self
 
     def __abs__(self) -> Any:
-        return wrap(type(self), ops.absolute(self._raw))
+        return wrap(type(self), ops.absolute.unary(self._raw))

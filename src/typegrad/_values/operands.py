@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.primitive import Elementwise, as_dtype, quietly
 from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw
 from typegrad._ops.shaping import reshape
 from typegrad._values import kinds
@@ -164,5 +164,9 @@ def elementwise(what: str, function: Callable[..., Raw], *args: Any) -> Any:
 
 def unary(what: str, function: Callable[[Raw], Raw], x: ElementsT) -> ElementsT:
     """`elementwise` for one operand, whose type the result keeps."""
-    result: ElementsT = elementwise(what, function, x)
+    result: ElementsT
+    if isinstance(function, Elementwise) and isinstance(x, kinds.Differentiable):
+        result = wrap(type(x), function.unary(x._raw))
+    else:
+        result = elementwise(what, function, x)
     return result

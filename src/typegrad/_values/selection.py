@@ -28,6 +28,8 @@ class _Run(NamedTuple):
 # Per axis: a range or a run keeps the axis; integers, one or an array of them, replace it.
 Entry = Any
 
+_PLAIN_BOUNDS = {int, type(None)}
+
 
 def position(i: int, size: int) -> Raw:
     if not -size <= i < size:
@@ -37,7 +39,7 @@ def position(i: int, size: int) -> Raw:
 
 def _entry(item: Any, size: int) -> Entry:
     if isinstance(item, slice):
-        return _span(item, size)
+        return span_of(item, size)
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return position(int(item), size)
     if isinstance(item, Value | Number | StagedArray | list | range) or hasattr(item, "__array__"):
@@ -46,7 +48,7 @@ def _entry(item: Any, size: int) -> Entry:
     raise KindError(f"an index is an integer, a slice or an Index, not {describe(item)}{fix}")
 
 
-def _span(item: slice, size: int) -> range | _Run:
+def span_of(item: slice, size: int) -> range | _Run:
     if isinstance(item.start, Number) and isinstance(item.stop, Number) and item.step is None:
         terms = terms_of(item.stop - item.start)
         length = terms.get(None, 0)
@@ -55,6 +57,8 @@ def _span(item: slice, size: int) -> range | _Run:
             is_whole = ops.less_equal(0, start) & ops.less_equal(start, size - length)
             check(is_whole, error=OutOfRangeError, message="a moving slice runs past the end")
             return _Run(ops.add(start, np.arange(length)))
+    if {type(item.start), type(item.stop)} <= _PLAIN_BOUNDS and item.step is None:
+        return range(size)[item]
     bounds = [
         None if bound is None else integer(bound, "the bound of a slice")
         for bound in (item.start, item.stop, item.step)

@@ -78,7 +78,11 @@ class Rewriter(Stage):
             return rebuild(args, **params)
         args = primitive.prepare(*args, **params)
         # A reader prefers a function's name to its formula, if NumPy has a way to compute it.
-        is_named = self.facts.readable and primitive.partials and primitive.evaluate is not primitive.formula
+        is_named = (
+            self.facts.readable
+            and primitive.partials
+            and primitive.evaluate is not primitive.formula
+        )
         if primitive.formula is not None and not is_named:
             return primitive.formula(*args, **params)
         for rule in RULES[primitive.name] + (RULES["*"] if primitive.partials else []):
