@@ -143,6 +143,7 @@ def test_a_routine_for_single_numbers_is_applied_to_each():
         return math.exp(x)
 
     assert_same(derive(lambda m: exp(m).sum())(A), tg.exp(A))
+    assert_same(derive(exp)(0.0), Scalar(1))
 
 
 def test_a_routine_that_is_annotated_with_kinds_gets_them():

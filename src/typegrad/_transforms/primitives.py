@@ -13,7 +13,7 @@ from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw, concrete
 from typegrad._transforms.base import Transformed
 from typegrad._transforms.parameters import name_of
 from typegrad._transforms.routines import EntryByEntry, LinearInLast, Use, Whole
-from typegrad._trees.hints import TYPED
+from typegrad._trees.hints import TYPED, UNKNOWN
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe
 from typegrad._values.convert import is_number
@@ -28,6 +28,12 @@ class Operation(Transformed):
     def __init__(self, routine: Callable[..., Any], **rules: Any) -> None:
         super().__init__(primitive, routine, **rules)
         self.__name__ = name_of(routine)
+        # Annotations say what the routine gets. Only kinds also say what the operation takes.
+        self._wanted = self.parameters
+        keeps_kinds = rules["derivative"] is None
+        self.parameters = self._wanted.with_hints(
+            lambda hint: hint if keeps_kinds and hint.origin in TYPED else UNKNOWN
+        )
         self.derivative, self.jvp = rules["derivative"], rules["jvp"]
         self.transpose = rules["transpose"]
 
@@ -51,13 +57,13 @@ class Operation(Transformed):
 
     def _entry_by_entry(self, constants: Mapping[str, Any], *raws: Raw) -> Raw:
         use = self._use(self.derivative, [kinds.Scalar] * len(raws), constants, raws[0].dtype)
-        wants_floats = all(self.parameters.at(i).hint.origin is float for i in range(len(raws)))
+        wants_floats = all(self._wanted.at(i).hint.origin is float for i in range(len(raws)))
         return call_staged(EntryByEntry(use, one_by_one=wants_floats or any(use.typed)), *raws)
 
     def _use(
         self, rule: Any, given: Sequence[Kind], constants: Mapping[str, Any], dtype: DType
     ) -> Use:
-        typed = [self.parameters.at(i).hint.origin in TYPED for i in range(len(given))]
+        typed = [self._wanted.at(i).hint.origin in TYPED for i in range(len(given))]
         return Use(self.__name__, self.function, rule, given, typed, constants, dtype)
 
     def _whole(self, args: Sequence[Any], constants: Mapping[str, Any]) -> Any:
