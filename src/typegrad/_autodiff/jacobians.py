@@ -12,13 +12,16 @@ import numpy as np
 
 from typegrad._autodiff.batching import Batched, BatchTrace
 from typegrad._autodiff.forward import ForwardTrace
+from typegrad._autodiff.higher_order import BlockMap
+from typegrad._autodiff.maps import Mixture
 from typegrad._autodiff.reverse import Recording, ReverseTrace
 from typegrad._autodiff.safeguard import safeguarded
-from typegrad._autodiff.tangents import Masked, Tangent, value_of
+from typegrad._autodiff.tangents import Masked, Tangent, masked, value_of
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import current_stage
-from typegrad._core.tracing import Raw, Spec, filled, ones
-from typegrad._ops.shaping import along, concatenate, reshape, transpose
+from typegrad._core.tracing import Raw, Spec, filled, ones, zeros
+from typegrad._ops.products import identity
+from typegrad._ops.shaping import along, concatenate, reshape, stack, transpose
 from typegrad.errors import TooLargeError
 
 Function: TypeAlias = Callable[[Sequence[Raw]], Sequence[Raw]]
@@ -28,6 +31,7 @@ Sweep: TypeAlias = Callable[[Sequence[Tangent], bool], Sequence[Tangent]]
 _ELEMENTS_PER_PASS = 2**23
 # Forward mode learns how large those values are only during its first pass.
 _FIRST_FORWARD_PASS = 64
+_MOST_SINGLE_DIRECTIONS = 16
 
 
 def _memory_limit() -> int:
@@ -118,10 +122,36 @@ def _from_recording(
         return safeguarded(lambda careful: sweep([ones(seeds[0])], careful), can_retry=can_retry)
     _refuse_if_huge(name, inputs, outputs)
     widest = max([_count(inputs), *(math.prod(node.shape) for node in recording.order)])
+    if _pays_to_separate(recording, seeds, widest):
+        return safeguarded(lambda c: _one_by_one(sweep, seeds, results, c), can_retry=can_retry)
     return safeguarded(
         lambda careful: _in_passes(sweep, seeds, lambda: results, lambda: widest, careful),
         can_retry=can_retry,
     )
+
+
+def _pays_to_separate(recording: Recording, seeds: Sequence[Raw], widest: int) -> bool:
+    """Whether a few directions are better swept singly, each through only what it reaches.
+
+    That is so where arrays are large beside the cost of handling a record, unless products or
+    loops would then each run several times.
+    """
+    is_large = widest >= (4096 if current_stage() is None else 32)
+    is_shared = (isinstance(node.map, Mixture | BlockMap) for node in recording.order)
+    return is_large and 0 < _count(seeds) <= _MOST_SINGLE_DIRECTIONS and not any(is_shared)
+
+
+def _one_by_one(
+    sweep: Sweep, seeds: Sequence[Raw], results: Sequence[Raw], careful: bool
+) -> list[Raw]:
+    rows = []
+    for at, seed in enumerate(seeds):
+        size = math.prod(seed.shape)
+        for unit in np.eye(size, dtype=seed.dtype).reshape(size, *seed.shape):
+            tangents = [masked(unit, unit != 0) if i == at else None for i in range(len(seeds))]
+            swept = map(value_of, sweep(tangents, careful))
+            rows.append([zeros(like) if x is None else x for x, like in zip(swept, results)])
+    return [stack(column) for column in zip(*rows)]
 
 
 def _forward(name: str, function: Function, inputs: Sequence[Raw]) -> tuple[list[Raw], list[Raw]]:
@@ -175,7 +205,10 @@ def _basis(trace: BatchTrace, rows: range, span: range, seed: Spec, careful: boo
     """The part of the identity matrix that has these `rows`, and the columns of one seed."""
     if max(rows.start, span.start) >= min(rows.stop, span.stop):
         return None
-    unit = np.eye(len(rows), len(span), rows.start - span.start, seed.dtype)
-    unit = unit.reshape(len(rows), *seed.shape)
+    if rows == span:
+        unit = identity(len(rows), seed.dtype)
+    else:
+        unit = np.eye(len(rows), len(span), rows.start - span.start, seed.dtype)
+    unit = reshape(unit, (len(rows), *seed.shape))
     tangent = Batched(trace, unit)
     return Masked(tangent, Batched(trace, unit != 0)) if careful else tangent

@@ -18,6 +18,7 @@ from typegrad._autodiff.tangents import (
 from typegrad._core.primitive import Linear, Primitive, Unknown
 from typegrad._core.tracing import Params, Raw, Spec, is_tape, spec_of, zeros
 from typegrad._ops.elementwise import where
+from typegrad._ops.products import Outer, outer
 
 
 def unknown(x: Raw) -> Unknown:
@@ -50,7 +51,8 @@ class Rearrangement(Map):
         values = {p: zeros(self.args[p]) if t is None else value_of(t) for p, t in data.items()}
         result = self._apply(values)
         dense = [t for t in data.values() if t is not None and type(t) is not Masked]
-        if not careful or any(map(is_tape, dense)):
+        is_masked = any(type(tangent) is Masked for tangent in tangents)
+        if not (careful or is_masked) or any(map(is_tape, dense)):
             return result
         if len(dense) == len(data) and not self.primitive.pads:
             return result
@@ -111,6 +113,7 @@ class Mixture(Map):
     def _reached(self, result: Raw, tangent: Tangent, source: int, target: int) -> Tangent:
         if type(tangent) is not Masked:
             return result
+        result = outer(*result) if type(result) is Outer else result
         return restrict(result, self._spread(tangent, source, target))
 
     def _spread(self, tangent: Masked, source: int, target: int) -> Raw:

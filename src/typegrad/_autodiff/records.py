@@ -145,10 +145,8 @@ def sweep_backward(order: Sequence[Node], sums: Sums, staged: Mapping[Node, Raw]
         if node.map is not None:
             node.map.pull(cotangent, node.parents, sums)
             continue
-        partials, at = node.partials, 0
-        for parent in node.parents:  # This is the hottest loop, and `zip` would slow it by a fifth.
-            term = scale(cotangent, partials[at], careful)
-            at += 1
+        for at, parent in enumerate(node.parents):
+            term = scale(cotangent, node.partials[at], careful)
             if parent.shape != node.shape or parent.dtype is not node.dtype:
                 term = reduced(term, parent.shape, parent.dtype)
             totals[parent] = plus(totals[parent], term) if parent in totals else term

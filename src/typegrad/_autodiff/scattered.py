@@ -10,21 +10,18 @@ from typegrad._autodiff.tangents import Masked, Tangent, masked, value_of
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw, Shape, Tape, filled
 from typegrad._ops.indexing import Scattered, add_at
-from typegrad._ops.shaping import Placed, embed, stack
+from typegrad._ops.products import Outer, matmul, outer
+from typegrad._ops.shaping import Placed, embed, stack, swap_last
 from typegrad._ops.tapes import Stored, store
 
-Sparse = Placed | Scattered | Stored
-SPARSE = (Placed, Scattered, Stored)
+Sparse = Placed | Scattered | Stored | Outer
+SPARSE = (Placed, Scattered, Stored, Outer)
 
 
 def assemble(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
-    """Add sparse terms, which are all masked in a careful sweep, to a total of that shape."""
+    """Add sparse terms, which may be masked, to a total of that shape."""
     value = _added(value_of(total), list(map(value_of, terms)), shape)
-    if type(terms[0]) is not Masked:
-        return value
-    if not all(type(term) is Masked for term in terms) or not (
-        total is None or type(total) is Masked
-    ):
+    if set(map(type, terms if total is None else [total, *terms])) != {Masked}:
         return value
     touched = None if total is None else total.touched
     return masked(value, _added(touched, [term.touched for term in terms], shape))
@@ -39,6 +36,9 @@ def _added(total: Raw | None, terms: Sequence[Sparse], shape: Shape) -> Raw:
         total = dense if total is None else total + dense
         if len(placed) == len(terms):
             return total
+    if products := [term for term in terms if type(term) is Outer]:
+        dense = _sum_of_products(products)
+        total = dense if total is None else total + dense
     for term in terms:
         if isinstance(term, Stored):
             total = store(Tape(shape, dtype) if total is None else total, term.slot, term.value)
@@ -46,6 +46,13 @@ def _added(total: Raw | None, terms: Sequence[Sparse], shape: Shape) -> Raw:
         total = filled(shape, dtype, 0) if total is None else total
         total = add_at(total, value, *indices, axis=axis)
     return total
+
+
+def _sum_of_products(terms: Sequence[Outer]) -> Raw:
+    if len(terms) == 1:
+        return outer(*terms[0])
+    columns, rows = zip(*terms)
+    return matmul(swap_last(stack(columns)), stack(rows))
 
 
 def _merged(terms: list[Scattered]) -> list[Scattered]:

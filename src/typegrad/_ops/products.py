@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from typegrad._core.primitive import Product, Unknown, as_dtype
-from typegrad._core.tracing import Raw, Shape, Spec
+from typegrad._core.tracing import DType, Raw, Shape, Spec
 from typegrad._ops.elementwise import multiply
 from typegrad._ops.shaping import reshape, sum_to, swap_last, total
 
@@ -16,6 +18,27 @@ from typegrad._ops.shaping import reshape, sum_to, swap_last, total
 def _as_matrices(a: Shape, b: Shape) -> tuple[Shape, Shape]:
     """The operands' shapes once a vector is a row on the left, or a column on the right."""
     return (a if len(a) > 1 else (1, *a)), (b if len(b) > 1 else (*b, 1))
+
+
+class Outer(NamedTuple):
+    """The outer product of `value` and `row`: a cotangent that waits to be summed with others."""
+
+    value: Raw
+    row: Raw
+
+
+_identities: weakref.WeakValueDictionary[int, Raw] = weakref.WeakValueDictionary()
+
+
+def identity(size: int, dtype: DType) -> Raw:
+    """All directions of a vector. A batch of products with them is just the other factor."""
+    matrix = np.eye(size, dtype=dtype)
+    _identities[id(matrix)] = matrix
+    return matrix
+
+
+def is_identity(x: Raw) -> bool:
+    return _identities.get(id(x)) is x
 
 
 class _Matmul(Product):
@@ -36,6 +59,10 @@ class _Matmul(Product):
     def batch(self, size: int, batched: Sequence[bool], a: Raw, b: Raw) -> Raw:
         left, right = a.shape[batched[0] :], b.shape[batched[1] :]
         shape = (size, *self.infer(Spec(left, a.dtype), Spec(right, b.dtype)).shape)
+        if batched[0] and not batched[1] and is_identity(a):
+            return b
+        if batched[1] and not batched[0] and is_identity(b):
+            return swap_last(a) if a.ndim == 2 else a
         if not batched[1] and b.ndim <= 2:
             rows = reshape(a, (math.prod(a.shape[:-1]), a.shape[-1]))
             return reshape(self(rows, b), shape)
@@ -53,12 +80,12 @@ class _Matmul(Product):
             return [multiply(cotangent, b if isinstance(a, Unknown) else a)] * 2
         if isinstance(a, Unknown):
             if b.ndim == 1:
-                return [outer(cotangent, b), None]
+                return [Outer(cotangent, b), None]
             if a.ndim == 1:
                 return [self(b, cotangent), None]
             return [sum_to(self(cotangent, swap_last(b)), a.shape), None]
         if a.ndim == 1:
-            return [None, outer(a, cotangent)]
+            return [None, Outer(a, cotangent)]
         if b.ndim == 1:
             return [None, self(cotangent, a)]
         return [None, sum_to(self(swap_last(a), cotangent), b.shape)]

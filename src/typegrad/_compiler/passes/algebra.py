@@ -90,10 +90,9 @@ def negated_factor(facts: Facts, made: Made) -> Raw | None:
 @rule("multiply")
 def reciprocal_factor(facts: Facts, made: Made) -> Raw | None:
     """`a * (1 / b)` reads better as `a / b`, though several such products are faster."""
-    for x, other in (made.args, made.args[::-1]):
-        if facts.readable and (quotient := facts.made(x, "divide")):
-            if facts.equals(quotient.args[0], 1):
-                return _sized(ops.divide(other, quotient.args[1]), made)
+    for x, other in (made.args, made.args[::-1]) if facts.readable else ():
+        if (quotient := facts.made(x, "divide")) and facts.equals(quotient.args[0], 1):
+            return _sized(ops.divide(other, quotient.args[1]), made)
     return None
 
 

@@ -141,9 +141,9 @@ class Rewriter(Stage):
         count, (carry, constants) = args[0], carry_and_constants(args, body)
         if not isinstance(count, Tracer) and count <= 0:
             return [np.int64(0), *carry]
-        if self.facts.is_last and not self.facts.readable:
-            if (results := defer_products(count, carry, constants, body, reverse)) is not None:
-                return results
+        restructures = self.facts.is_last and not self.facts.readable
+        if restructures and (results := defer_products(count, carry, constants, body, reverse)):
+            return results
         changes = [
             new is not old and _identity(new) != _identity(start)
             for start, old, new in zip(carry, body.inputs[1:], body.outputs[1:])
