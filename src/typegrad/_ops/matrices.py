@@ -34,14 +34,16 @@ class MatrixRoutine(Primitive):
     """
 
     routine: ClassVar[Callable[..., Raw]]
-    failure: ClassVar[str] = "did not converge; does the matrix hold NaN or infinity?"
+    failure: ClassVar[str] = (
+        "a decomposition did not converge; does the matrix hold NaN or infinity?"
+    )
     may_raise = True
 
     def evaluate(self, *args: Raw, **params: Any) -> Raw:
         try:
             return type(self).routine(*args, **params)
         except np.linalg.LinAlgError:
-            raise LinAlgError(f"{self.name} {self.failure}") from None
+            raise LinAlgError(self.failure) from None
 
     def batch(self, size: int, batched: Sequence[bool], *args: Raw, **params: Any) -> Raw:
         return self(*batch_all(size, batched, args), **params)

@@ -32,7 +32,10 @@ _LARGEST_UNSPLIT = 256
 class _System(MatrixRoutine):
     """`(a, b)`: the `x` for which `a @ x = b`, where `b` is a matrix too."""
 
-    failure = "got a singular matrix; add a multiple of the identity, or use tg.linalg.lstsq"
+    failure = (
+        "the matrix is singular, so it has no inverse and its system no single solution; add a "
+        "small multiple of the identity, or use tg.linalg.lstsq"
+    )
     replays = True
 
     def infer(self, a: Raw, b: Raw, **params: Any) -> Spec:
@@ -148,8 +151,8 @@ class _Cholesky(MatrixRoutine):
     """The lower factor. Only the lower triangle is read."""
 
     failure = (
-        "got a matrix that is not positive definite; if only rounding makes it so, add a small "
-        "multiple of the identity"
+        "cholesky got a matrix that is not positive definite; if only rounding makes it so, add a "
+        "small multiple of the identity"
     )
     replays = True
 
