@@ -63,13 +63,33 @@ CASES = {
     "convolve": (lambda x: tg.convolve(x, x)[1], [2, 3, NAN], 1, [6, 4, 0]),
     "outer": (lambda x: tg.outer(x, x)[0, 0], [3, INF], 1, [6, 0]),
     "kron": (lambda x: tg.kron(x, x)[0], [3, NAN], 1, [6, 0]),
-    "cross": (lambda a: tg.cross(a[0], a[1])[2], [[1, 2, NAN], [3, 4, INF]], 1, [[4, -3, 0], [-2, 1, 0]]),
+    "cross": (
+        lambda a: tg.cross(a[0], a[1])[2],
+        [[1, 2, NAN], [3, 4, INF]],
+        1,
+        [[4, -3, 0], [-2, 1, 0]],
+    ),
     "segment_sum": (lambda x: tg.segment_sum(tg.log(x), [1, 0], 2)[0], [0, 4], 1, [0, 0.25]),
     "interp": (lambda x: tg.interp(x, CV([0, 1]), CV([0, 3])).sum(), [INF, 0.5], 1, [0, 3]),
-    "interp, in its table": (lambda y: tg.interp(0.25, CV([0, 1, 2]), y), [1, 2, NAN], 1, [0.75, 0.25, 0]),
-    "norm of a row": (lambda a: linalg.norm(a, axis=1)[0], [[3, 4], [INF, NAN]], 1, [[0.6, 0.8], [0, 0]]),
+    "interp, in its table": (
+        lambda y: tg.interp(0.25, CV([0, 1, 2]), y),
+        [1, 2, NAN],
+        1,
+        [0.75, 0.25, 0],
+    ),
+    "norm of a row": (
+        lambda a: linalg.norm(a, axis=1)[0],
+        [[3, 4], [INF, NAN]],
+        1,
+        [[0.6, 0.8], [0, 0]],
+    ),
     "sqdist": (lambda x: distances(x)[0, 1], [[1], [3], [NAN]], 1, [[-4], [4], [0]]),
-    "sqdist of many": (lambda x: distances(many_copies(x))[0, 1], [[1], [3], [NAN]], 1, [[-4], [4], [0]]),
+    "sqdist of many": (
+        lambda x: distances(many_copies(x))[0, 1],
+        [[1], [3], [NAN]],
+        1,
+        [[-4], [4], [0]],
+    ),
     "a column of solve": (
         lambda b: linalg.solve(2 * M.eye(2), tg.sqrt(b))[:, 0].sum(),
         *([[1, 0], [1, -1]], 1, [[0.25, 0], [0.25, 0]]),
@@ -105,22 +125,42 @@ CASES = {
     ),
     "det of one entry": (linalg.det, [[0]], 1, [[1]]),
     "cumprod at a zero": (lambda x: tg.cumprod(x).sum(), [5, 0, 7], 1, [1, 40, 0]),
-    "cumprod at zeros": (lambda x: tg.cumprod(x)[2], [0, 0, 7], 2, [[0, 7, 0], [7, 0, 0], [0, 0, 0]]),
+    "cumprod at zeros": (
+        lambda x: tg.cumprod(x)[2],
+        [0, 0, 7],
+        2,
+        [[0, 7, 0], [7, 0, 0], [0, 0, 0]],
+    ),
     "repeated eigenvalues": (squared_eigenvalues, 0, 1, 8),
     "repeated singular values": (lambda a: linalg.norm(a, "nuc"), np.eye(2), 1, np.eye(2)),
     "lstsq at repeated singular values": (
         lambda t: linalg.lstsq(t * M([[1, 0], [0, 1], [0, 0]]), CV([1, 2, 3])).x.sum(),
         *(1, 3, -18),
     ),
-    "lstsq at lower rank": (lambda t: linalg.lstsq(t * M.ones(3, 2), CV([1, 2, 3])).x, 1, 1, [-1, -1]),
-    "interp at a jump": (lambda x: tg.interp(x, CV([0, 1, 1]), CV([0, 2, 5])).sum(), [0.5, 1], 1, [2, 0]),
+    "lstsq at lower rank": (
+        lambda t: linalg.lstsq(t * M.ones(3, 2), CV([1, 2, 3])).x,
+        1,
+        1,
+        [-1, -1],
+    ),
+    "interp at a jump": (
+        lambda x: tg.interp(x, CV([0, 1, 1]), CV([0, 2, 5])).sum(),
+        [0.5, 1],
+        1,
+        [2, 0],
+    ),
     "expm at 0": (lambda t: linalg.expm(t * M([[0, 1], [-1, 0]]))[0], 0, 3, [0, -1]),
     # Rules keep their accuracy at any scale.
     "norm of large numbers": (linalg.norm, [3e200, -4e200], 1, [0.6, -0.8]),
     "norm of small numbers": (linalg.norm, [3e-200, -4e-200], 1, [0.6, -0.8]),
     "curvature of norm": (lambda x: linalg.norm(x * 1e200) / 1e200, [0, 2], 2, [[0.5, 0], [0, 0]]),
     "3-norm": (lambda x: linalg.norm(x, 3), [1e-200, 1e-200], 1, [2 ** (-2 / 3)] * 2),
-    "cumprod of extremes": (lambda x: tg.cumprod(x)[3], [1e-200, 1e100, 1e100, 1], 1, [1e200, 1e-100, 1e-100, 1]),
+    "cumprod of extremes": (
+        lambda x: tg.cumprod(x)[3],
+        [1e-200, 1e100, 1e100, 1],
+        1,
+        [1e200, 1e-100, 1e-100, 1],
+    ),
     "sqdist far from the origin": (
         lambda x: distances(many_copies(x))[0, 1],
         *([[1e12], [1e12 + 0.5]], 1, [[-1], [1]]),
@@ -137,13 +177,18 @@ CASES = {
     "sort at a tie": (lambda x: tg.dot(tg.sort(x), CV([1, 10, 100])), [4, 1, 4], 1, [55, 1, 55]),
     "sort of rows": (lambda a: tg.sort(a)[0, 1], [[1, 2], [2, 2]], 1, [[0, 1], [0, 0]]),
     "equal eigenvalues": (lambda a: linalg.eigvalsh(a)[1], np.eye(2), 1, np.eye(2) / 2),
-    "interp at knots": (lambda x: tg.interp(x, CV([0, 1, 2]), CV([0, 1, 4])).sum(), [0, 1, 2], 1, [1, 3, 3]),
+    "interp at knots": (
+        lambda x: tg.interp(x, CV([0, 1, 2]), CV([0, 1, 4])).sum(),
+        [0, 1, 2],
+        1,
+        [1, 3, 3],
+    ),
     **{
         f"norm {order} at 0": (lambda a, order=order: linalg.norm(a, order), ZEROS, 1, ZEROS)
         for order in ("fro", "nuc", 2, 1, INF)
     },
     "3-norm at 0": (lambda x: linalg.norm(x, 3), [0, 0], 1, [0, 0]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -115,6 +115,13 @@ def test_a_large_cholesky_factor_is_differentiated_by_halves(mode, compiled_or_n
     assert curvature.item() == pytest.approx(-np.trace(ratio @ ratio), 1e-10)
 
 
+def test_long_slices_add_up_where_positions_repeat():
+    x = normal(3, 400)
+    np.testing.assert_array_equal(tg.segment_sum(M(x), [1, 0, -1], 2).numpy(), [x[1], x[0] + x[2]])
+    gradient = tg.grad(lambda a: (tg.take(a, [1, 0, 1], 1) * M(x.T)).sum())(M.ones(400, 2))
+    np.testing.assert_array_equal(gradient.numpy().T, [x[1], x[0] + x[2]])
+
+
 def test_random_subscripts_agree_with_numpy():
     rng = np.random.default_rng(0)
     for _ in range(300):

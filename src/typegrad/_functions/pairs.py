@@ -116,11 +116,10 @@ def _as_matrix(raw: Raw, kind: type) -> Raw:
 def cross_product(a: Raw, b: Raw) -> Raw:
     """Along the last axes, which have size 3."""
 
-    def turned(x: Raw, places: int) -> Raw:
-        return take(x, (np.arange(3) + places) % 3, axis=x.ndim - 1)
+    def turned(x: Raw) -> Raw:
+        return take(x, np.array([1, 2, 0]), axis=x.ndim - 1)
 
-    forwards = ops.multiply(turned(a, 1), turned(b, 2))
-    return ops.subtract(forwards, ops.multiply(turned(a, 2), turned(b, 1)))
+    return turned(ops.subtract(ops.multiply(a, turned(b)), ops.multiply(turned(a), b)))
 
 
 @overload

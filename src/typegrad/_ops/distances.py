@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,9 +14,9 @@ from typegrad._ops.matrices import MatrixRoutine, as_columns, as_rows, block, ro
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import swap_last, total
 
-# Up to these sizes, a compiled loop over the differences beats a matrix product.
-_MOST_FUSED_COORDINATES = 8
-_MOST_FUSED_DIFFERENCES = 1 << 15
+# Up to these sizes, forming the differences beats a matrix product.
+_MOST_DIFFERENCES = 1 << 14
+_MOST_COMPILED_COORDINATES = 8
 
 
 class _SquaredDistances(MatrixRoutine):
@@ -24,10 +25,10 @@ class _SquaredDistances(MatrixRoutine):
 
     @staticmethod
     def routine(x: Raw, y: Raw) -> Raw:
-        from scipy.spatial.distance import cdist
-
         def one(x: Raw, y: Raw) -> Raw:
             if x.shape[1] <= 16 or min(len(x), len(y)) <= 16:
+                from scipy.spatial.distance import cdist
+
                 return cdist(x, y, "sqeuclidean")
             # Expand the square, then redo the pairs in which that cancels more than two digits.
             centre = np.median(x[:: len(x) // 16], 0).astype(np.float64)
@@ -41,6 +42,8 @@ class _SquaredDistances(MatrixRoutine):
                 result[row, doubtful[row]] = np.square(x[row] - y[doubtful[row]]).sum(1)
             return result
 
+        if x.shape[-2] * y.shape[-2] * x.shape[-1] <= 512:
+            return np.square(x[..., None, :] - y[..., None, :, :]).sum(-1)
         if x.ndim == 2:
             return one(x, y).astype(x.dtype, copy=False)
         result = np.empty((*x.shape[:-1], y.shape[-2]), x.dtype)
@@ -52,6 +55,13 @@ class _SquaredDistances(MatrixRoutine):
         return Spec((*x.shape[:-1], y.shape[-2]), x.dtype)
 
     def jvp(self, tangents: Sequence[Raw], result: Raw, x: Raw, y: Raw) -> Raw:
+        if _count(x, y) <= _MOST_DIFFERENCES:
+            dx, dy = tangents
+            if dx is None or dy is None:
+                moved = as_columns(swap_last(dx)) if dy is None else as_rows(swap_last(-dy))
+            else:
+                moved = _differences(dx, dy)
+            return total(moved * _differences(2.0 * x, 2.0 * y), [x.ndim - 2])
         fixed_x, fixed_y = ops.stop_gradient(x), ops.stop_gradient(y)
         centre = _typical_row(fixed_x)
         # Coincident points are their own centre: their slope is exactly zero, however it is
@@ -61,6 +71,15 @@ class _SquaredDistances(MatrixRoutine):
             at_contact = _slopes(x - fixed_x, y - fixed_y, *tangents)
         apart = _slopes(x - centre, y - centre, *tangents)
         return ops.where(ops.equal(result, 0.0), at_contact, apart)
+
+
+def _count(x: Raw, y: Raw) -> int:
+    return math.prod([*x.shape[-2:], y.shape[-2]])
+
+
+def _differences(x: Raw, y: Raw) -> Raw:
+    """Indexed by coordinate, row of `x` and row of `y`."""
+    return ops.subtract(as_columns(swap_last(x)), as_rows(swap_last(y)))
 
 
 def _typical_row(x: Raw) -> Raw:
@@ -85,10 +104,7 @@ _squared_distances = _SquaredDistances("sqdist")
 
 
 def squared_distances(x: Raw, y: Raw) -> Raw:
-    (n, coordinates), k = x.shape, y.shape[0]
-    count = n * k * coordinates
-    fuses = coordinates <= _MOST_FUSED_COORDINATES or count <= _MOST_FUSED_DIFFERENCES
-    if count > 2048 and not (fuses and current_stage()):
-        return _squared_distances(x, y)
-    differences = ops.subtract(as_columns(swap_last(x)), as_rows(swap_last(y)))
-    return total(ops.power(differences, 2.0), [0])
+    fuses = x.shape[1] <= _MOST_COMPILED_COORDINATES or _count(x, y) <= _MOST_DIFFERENCES
+    if fuses and current_stage():
+        return total(ops.power(_differences(x, y), 2.0), [0])
+    return _squared_distances(x, y)

@@ -127,6 +127,9 @@ class _AddAt(_Scatter):
         place: tuple[Raw, ...] = (*(slice(None),) * axis, *_checked(x, indices, axis))
         if not any(index.ndim for index in indices):
             result[place] += values
+        elif len(indices) == indices[0].ndim == 1 and values.size > 256 * indices[0].size:
+            for position, piece in zip(place[-1], np.moveaxis(values, axis, 0)):
+                result[(*place[:-1], position)] += piece
         else:
             # `add.at` is many times faster on a single axis.
             flat = place[0] if x.ndim == 1 else np.arange(x.size).reshape(x.shape)[place]

@@ -26,7 +26,7 @@ from typegrad._ops.reductions import cumsum
 from typegrad._ops.shaping import move_axis, reshape, swap_last
 
 # A larger Cholesky factor is differentiated by halves, which takes a quarter of the arithmetic.
-_LARGEST_UNSPLIT = 256
+_LARGEST_UNSPLIT = 160
 
 
 class _System(MatrixRoutine):
