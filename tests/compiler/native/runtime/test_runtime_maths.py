@@ -10,7 +10,7 @@ EXACT = {
     "exp": (mp.exp, 1.5),
     "expm1": (mp.expm1, 2.5),
     "tanh": (mp.tanh, 3),
-    "expit": (mp.sigmoid, 3),
+    "exp2": (lambda x: 2**x, 1.5),
     "log": (mp.log, 1.5),
     "log1p": (mp.log1p, 2),
     "log2": (lambda x: mp.log(x, 2), 2.5),

@@ -1,4 +1,4 @@
-"""How a whole primitive is applied: by one of the runtime's factorisations, or else by NumPy."""
+"""How a whole primitive is applied: by one of the runtime's kernels, or else by NumPy."""
 
 from __future__ import annotations
 
@@ -12,25 +12,30 @@ from typegrad._compiler.native.statements import Call
 from typegrad._core.primitive import quietly
 from typegrad._core.tracing import PRIMITIVES
 
-_FACTORISATIONS: dict[str, Callable[..., Kernel | None]] = {
-    "cholesky": runtime.cholesky,
-    "solve": runtime.solve,
-    "solve_triangular": runtime.solve_triangular,
+# For each primitive: its kernel, the axes of one operand of a batch, and the kernel's sizes.
+_KERNELS: dict[str, tuple[Callable[..., Kernel | None], int, Callable[..., Sequence[int]]]] = {
+    "cholesky": (runtime.cholesky, 2, lambda a: a[:1]),
+    "det": (runtime.det, 2, lambda a: a[:1]),
+    "slogdet": (runtime.slogdet, 2, lambda a: a[:1]),
+    "solve": (runtime.solve, 2, lambda a, b: b),
+    "solve_triangular": (runtime.solve_triangular, 2, lambda a, b: b),
+    "sqdist": (runtime.squared_distances, 2, lambda x, y: (x[0], *y)),
+    "convolve": (runtime.convolve, 1, lambda a, b: (*a, *b)),
 }
 
 
 def library_kernel(module: Module, call: Call) -> Kernel | None:
-    """The kernel for a stack of square matrices, and maybe one of right-hand sides, if any."""
+    """The kernel for stacks of matrices or vectors with the same leading axes, if any."""
     name = call.primitive.name
-    if name not in _FACTORISATIONS or PRIMITIVES[name] is not call.primitive:
+    if name not in _KERNELS or PRIMITIVES[name] is not call.primitive:
         return None
-    matrices, *sides = call.inputs
-    *batch, _, n = matrices.shape
-    if any(side.shape[:-1] != (*batch, n) for side in sides):
+    make, rank, sizes = _KERNELS[name]
+    batches = {operand.shape[:-rank] for operand in call.inputs}
+    dtype = call.inputs[0].dtype
+    if len(batches) > 1 or dtype.kind != "f":
         return None
-    columns = [side.shape[-1] for side in sides]
-    make = _FACTORISATIONS[name]
-    return make(module, matrices.dtype, math.prod(batch), n, *columns, **call.params)
+    shapes = (operand.shape[-rank:] for operand in call.inputs)
+    return make(module, dtype, math.prod(batches.pop()), *sizes(*shapes), **call.params)
 
 
 def numpy_callback(module: Module, call: Call) -> str:

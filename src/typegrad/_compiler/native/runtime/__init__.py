@@ -1,7 +1,8 @@
 """What generated code stands on: the compiler engine, the call from Python, threads and kernels."""
 
 from .algebra.cholesky import cholesky
-from .algebra.elimination import solve
+from .algebra.elimination import det, slogdet, solve
+from .algebra.pairwise import convolve, squared_distances
 from .algebra.plans import Batch, Product
 from .algebra.products import matmul
 from .algebra.triangular import solve_triangular
@@ -28,6 +29,8 @@ __all__ = [
     "Variable",
     "callback",
     "cholesky",
+    "convolve",
+    "det",
     "elementwise",
     "host",
     "is_vectorised",
@@ -38,6 +41,8 @@ __all__ = [
     "piece",
     "poll",
     "reserve",
+    "slogdet",
     "solve",
     "solve_triangular",
+    "squared_distances",
 ]

@@ -22,7 +22,8 @@ def suits(product: Product) -> bool:
     layouts = _layout(product.a, m, k), _layout(product.b, k, n), _layout(product.c, m, n)
     is_large = m * n * k >= _LEAST_WORK and min(m, n, k) >= 16
     is_wanted = host().vector_bytes < 32 and is_large and not product.serial
-    return is_wanted and None not in layouts and product.c[1] == 1
+    is_plain = None not in layouts and product.c[1] == 1 and not product.measures_distance
+    return is_wanted and is_plain
 
 
 def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix, alpha: Value) -> None:

@@ -1,15 +1,17 @@
-"""Solving small general systems by Gaussian elimination with partial pivoting."""
+"""Small general matrices, by Gaussian elimination with partial pivoting."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..emit import Function
+from ..engine import shared
+from ..maths import elementwise
 from ..module import Kernel, Module, piece, round_up
 from ..target import host
 from ..threads import in_parallel
-from ..values import Value, llvm_type
+from ..values import Operand, Value, llvm_type
 from .matrix import Matrix, copy, lanes_for
 from .plans import chunks_worth
 from .substitution import fail_unless
@@ -24,50 +26,127 @@ def solve(module: Module, dtype: np.dtype[Any], batch: int, n: int, columns: int
     `a` is `[batch, n, n]`, and `b` and `x` are `[batch, n, columns]`. A singular matrix gives
     FAILED.
     """
-    element = llvm_type(dtype)
-    lanes = lanes_for(element)
-    middle = round_up(n, lanes)  # Where the right-hand sides start in a row of the system.
-    width = middle + round_up(columns, lanes)
-    size = round_up(n * width * np.dtype(dtype).itemsize)
-    if size > _LARGEST_SYSTEM_BYTES:
-        return None
+    shape = _Shape(np.dtype(dtype), n, columns)
 
-    def solve_one(f: Function, arguments: Sequence[Value], item: Value, worker: Value) -> None:
-        a, b, x = (
-            Matrix(start, element, stride).corner(item * n)
-            for start, stride in zip(arguments, (n, columns, columns))
-        )
-        system = Matrix(arguments[3].offset(worker * size), element, width)
-        copy(system, a, n, n, padded=True)
-        copy(system.corner(0, middle), b, n, columns, padded=True)
-        _eliminate(f, system, n, width)
-        _substitute_backwards(f, system, n, middle, width)
-        copy(x, system.corner(0, middle), n, columns)
+    def solve_one(f: Function, arrays: Sequence[Value], item: Value, system: Matrix) -> None:
+        b, x = (Matrix(start, system.element, columns).corner(item * n) for start in arrays)
+        sides = system.corner(0, shape.middle)
+        copy(sides, b, n, columns, padded=True)
+        fail_unless(shape.eliminate(f, system).differs(0))
+        _substitute_backwards(f, system, n, shape.middle, shape.width)
+        copy(x, sides, n, columns)
 
-    f = Function(module, "solve", "i32", ["ptr"] * 4)
-    chunks = min(chunks_worth(batch * n * n * (width / lanes + 8)), batch)
-    name = f.finish(in_parallel(f, batch, chunks, f.arguments, solve_one))
-    return Kernel(name, size * host().threads)
+    return shape.for_each_matrix(module, batch, 2, solve_one)
 
 
-def _eliminate(f: Function, system: Matrix, n: int, width: int) -> None:
-    """Make the system upper triangular. What is left below the diagonal is never read again."""
-    lanes = lanes_for(system.element)
+@piece
+def slogdet(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel | None:
+    """`i32 (ptr a, ptr sign, ptr logarithm, ptr scratch)` on `[batch, n, n]`, unless too large."""
+    shape = _Shape(np.dtype(dtype), n, 0)
+
+    def measure(f: Function, arrays: Sequence[Value], item: Value, system: Matrix) -> None:
+        for array, result in zip(arrays, shape.log_determinant(f, system)):
+            f.store(result, array.offset(item, system.element))
+
+    return shape.for_each_matrix(module, batch, 2, measure)
+
+
+@piece
+def det(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel | None:
+    """`i32 (ptr a, ptr determinant, ptr scratch)` on `[batch, n, n]`, unless too large."""
+    shape = _Shape(np.dtype(dtype), n, 0)
+
+    def measure(f: Function, arrays: Sequence[Value], item: Value, system: Matrix) -> None:
+        sign, logarithm = shape.log_determinant(f, system)  # A product could overflow on its way.
+        f.store(sign * shape.apply("exp", logarithm), arrays[0].offset(item, system.element))
+
+    return shape.for_each_matrix(module, batch, 1, measure)
+
+
+class _Shape(NamedTuple):
+    """A system in scratch memory: each row of the matrix, and then its right-hand sides."""
+
+    dtype: np.dtype[Any]
+    n: int
+    columns: int
+
+    @property
+    def middle(self) -> int:
+        return round_up(self.n, host().lanes(self.dtype))
+
+    @property
+    def width(self) -> int:
+        return self.middle + round_up(self.columns, host().lanes(self.dtype))
+
+    def for_each_matrix(
+        self,
+        module: Module,
+        batch: int,
+        array_count: int,
+        emit: Callable[[Function, Sequence[Value], Value, Matrix], None],
+    ) -> Kernel | None:
+        """A kernel on matrices and so many more arrays. `emit` gets a copy of one matrix."""
+        n, element = self.n, llvm_type(self.dtype)
+        size = round_up(n * self.width * self.dtype.itemsize)
+        if size > _LARGEST_SYSTEM_BYTES:
+            return None
+
+        def one(f: Function, arguments: Sequence[Value], item: Value, worker: Value) -> None:
+            matrices, *arrays, scratch = arguments
+            system = Matrix(scratch.offset(worker * size), element, self.width)
+            copy(system, Matrix(matrices, element, n).corner(item * n), n, n, padded=True)
+            emit(f, arrays, item, system)
+
+        f = Function(module, "elimination", "i32", ["ptr"] * (array_count + 2))
+        chunks = min(chunks_worth(batch * n * n * (self.width / lanes_for(element) + 8)), batch)
+        name = f.finish(in_parallel(f, batch, chunks, f.arguments, one))
+        return Kernel(name, size * host().threads)
+
+    def eliminate(self, f: Function, system: Matrix) -> Value:
+        name = _eliminate(f.module, system.element)
+        return f.call(system.element, name, system.start, self.n, self.width)
+
+    def log_determinant(self, f: Function, system: Matrix) -> tuple[Value, Value]:
+        sign = self.eliminate(f, system)
+        logarithm = f.variable(sign.like(0))
+        with f.loop(self.n) as i:
+            logarithm.value += self.apply("log", abs(system.load(i, i)))
+        return sign, sign.equals(0).select(-np.inf, logarithm.value)
+
+    def apply(self, name: str, x: Value) -> Value:
+        callee = elementwise(x.function.module, name, self.dtype, 1)
+        assert callee is not None
+        return x.function.call(x.type, callee, x)
+
+
+@shared
+def _eliminate(module: Module, element: str) -> str:
+    """`T (ptr system, i64 n, i64 width)`: make it triangular, giving its determinant's sign.
+
+    What is left below the diagonal means nothing. The work stops at a pivot of zero.
+    """
+    f = Function(module, "eliminate", element, ["ptr", "i64", "i64"], exported=True)
+    memory, n, width = f.arguments
+    system, lanes = Matrix(memory, element, width), lanes_for(element)
+    sign = f.variable(f.constant(element, 1))
     with f.loop(n) as i:
         best, largest = f.variable(i), f.variable(abs(system.load(i, i)))
         with f.loop(n, i + 1) as row:
             size = abs(system.load(row, i))
-            is_better = size > largest.value
+            is_better = (size > largest.value) | size.differs(size)
             best.value = is_better.select(row, best.value)
             largest.value = is_better.select(size, largest.value)
-        fail_unless(largest.value > 0)
         pivot, start = system.load(best.value, i), i & -lanes
+        with f.when(pivot.equals(0), rarely=True):
+            f.leave(0)
+        sign.value = (best.value.differs(i) ^ (pivot < 0)).select(-sign.value, sign.value)
         with f.loop(width, start, lanes) as j:
             upper, lower = system.load(i, j, lanes), system.load(best.value, j, lanes)
             system.store(upper, best.value, j)
             system.store(lower, i, j)
         with f.loop(n, i + 1) as row:
-            _subtract_row(f, system, row, i, system.load(row, i) / pivot, start, width)
+            _subtract_row(system, row, i, system.load(row, i) / pivot, start, width)
+    return f.finish(sign.value)
 
 
 def _substitute_backwards(f: Function, system: Matrix, n: int, middle: int, width: int) -> None:
@@ -78,19 +157,13 @@ def _substitute_backwards(f: Function, system: Matrix, n: int, middle: int, widt
         with f.loop(width, middle, lanes) as j:
             system.store(system.load(i, j, lanes) / pivot, i, j)
         with f.loop(i) as row:
-            _subtract_row(f, system, row, i, system.load(row, i), middle, width)
+            _subtract_row(system, row, i, system.load(row, i), middle, width)
 
 
 def _subtract_row(
-    f: Function,
-    system: Matrix,
-    target: Value,
-    source: Value,
-    factor: Value,
-    start: Value | int,
-    stop: int,
+    system: Matrix, target: Value, source: Value, factor: Value, start: Operand, stop: Operand
 ) -> None:
-    lanes = lanes_for(system.element)
+    f, lanes = factor.function, lanes_for(system.element)
     factors = (-factor).splat(lanes)
     with f.loop(stop, start, lanes) as j:
         terms = system.load(source, j, lanes), system.load(target, j, lanes)

@@ -42,6 +42,7 @@ class Product(NamedTuple):
     addend: Strides | None = None
     batch: tuple[Batch, ...] = ()
     serial: bool = False
+    measures_distance: bool = False  # Whether the terms are (a - b) ** 2 in place of a * b.
 
     @property
     def batch_size(self) -> int:

@@ -98,7 +98,7 @@ def _unrolled(product: Product, operands: _Operands) -> None:
     for i, j in np.ndindex(product.m, product.n):
         total = alpha.like(0)
         for left, right in zip(a_rows[i], b_columns[j]):
-            total = alpha.function.intrinsic("fmuladd", left, right, total)
+            total = tiles.add_term(total, left, right, product.measures_distance)
         total *= alpha
         c.store(total if product.addend is None else total + addend.load(i, j), i, j)
 
@@ -189,7 +189,8 @@ class _Blocked:
         update.call(tiles.sweep(f.module, self.element), plan.depth, plan.width, *loops, *packing)
 
     def _inner_loop(self, module: Module, columns: int) -> str:
+        height, distance = self.plan.height, self.product.measures_distance
         if self.plan.uses_dots:
-            return tiles.dots(module, self.element, self.plan.height, columns)
+            return tiles.dots(module, self.element, height, columns, distance)
         vectors = parts(columns, lanes_for(self.element))
-        return tiles.panel(module, self.element, self.plan.height, vectors)
+        return tiles.panel(module, self.element, height, vectors, distance)

@@ -56,7 +56,7 @@ def _substitute(module: Module, element: str, width: int, factors: bool) -> str:
             update = tiles.Update(
                 rows, width, top, lower.corner(top), panel, block, block, minus_one
             )
-            update.call(tiles.panel(module, element, height, len(offsets)))
+            update.call(tiles.panel(module, element, height, len(offsets), False))
         with f.loop(top + rows, top) as i:
             row = [f.variable(panel.load(i, offset, lanes)) for offset in offsets]
             diagonal = f.variable(lower.load(i, i))

@@ -98,7 +98,7 @@ def _packed(copier: Value, room: Matrix, source: Matrix, rows: Operand, columns:
 
 
 @shared
-def panel(module: Module, element: str, height: int, vectors: int) -> str:
+def panel(module: Module, element: str, height: int, vectors: int, distance: bool) -> str:
     """An update by outer products, for `b` with contiguous rows that end in the last vector."""
     f, update = _start(module, "panel", element)
     lanes, b = lanes_for(element), update.b._replace(column=1)
@@ -113,7 +113,7 @@ def panel(module: Module, element: str, height: int, vectors: int) -> str:
         with f.loop(update.depth) as p:
             b_row = [b.load(p, v * lanes, lanes, b_masks[v]) for v in range(vectors)]
             for a_row, row_sums in zip(a_rows, sums):
-                _accumulate(row_sums, a_row.load(0, p).splat(lanes), b_row)
+                _accumulate(row_sums, a_row.load(0, p).splat(lanes), b_row, distance)
         # Going through memory lets a short loop write however many rows there are.
         for i, row_sums in enumerate(sums):
             for v, total in enumerate(row_sums):
@@ -125,7 +125,7 @@ def panel(module: Module, element: str, height: int, vectors: int) -> str:
 
 
 @shared
-def dots(module: Module, element: str, height: int, width: int) -> str:
+def dots(module: Module, element: str, height: int, width: int, distance: bool) -> str:
     """An update of `width` columns by dot products, for `a` and `b` contiguous along the depth."""
     f, update = _start(module, "dots", element)
     lanes, depth = lanes_for(element), f.integer(update.depth)
@@ -136,7 +136,7 @@ def dots(module: Module, element: str, height: int, width: int) -> str:
     def add_products(p: Value, mask: Value | None) -> None:
         b_columns = [b.load(j, p, lanes, mask) for j in range(width)]
         for a_row, row_sums in zip(a_rows, sums):
-            _accumulate(row_sums, a_row.load(0, p, lanes, mask), b_columns)
+            _accumulate(row_sums, a_row.load(0, p, lanes, mask), b_columns, distance)
 
     with f.loop(update.rows, step=height) as top:
         a_rows = _rows_from(f, a, top, height, update.rows)
@@ -162,9 +162,16 @@ def _zeros(f: Function, type: str, height: int, width: int) -> list[list[Variabl
     return [[f.variable(f.constant(type, 0)) for _ in range(width)] for _ in range(height)]
 
 
-def _accumulate(sums: list[Variable], factor: Value, terms: list[Value]) -> None:
+def add_term(total: Value, a: Value, b: Value, distance: bool) -> Value:
+    """Add `a * b`, or for a distance `(a - b) ** 2`."""
+    if distance:
+        a = b = a - b
+    return total.function.intrinsic("fmuladd", a, b, total)
+
+
+def _accumulate(sums: list[Variable], factor: Value, terms: list[Value], distance: bool) -> None:
     for total, term in zip(sums, terms):
-        total.value = factor.function.intrinsic("fmuladd", factor, term, total.value)
+        total.value = add_term(total.value, factor, term, distance)
 
 
 def _write(

@@ -24,9 +24,9 @@ class _Formula(NamedTuple):
 
 _FORMULAS = {
     "exp": _Formula(exponential.exp),
+    "exp2": _Formula(exponential.exp2),
     "expm1": _Formula(exponential.expm1),
     "tanh": _Formula(exponential.tanh, for_scalars=True),
-    "expit": _Formula(exponential.expit, for_scalars=True),
     "log": _Formula(exponential.log),
     "log1p": _Formula(exponential.log1p),
     "log2": _Formula(exponential.log2),

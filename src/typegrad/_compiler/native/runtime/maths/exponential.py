@@ -36,6 +36,14 @@ def exp(x: Value, correction: Value | None = None) -> Value:
     return _scale(_expm1_near_zero(r) + 1, n, whole)
 
 
+def exp2(x: Value) -> Value:
+    """`2 ** x`."""
+    limit = format_of(x).bias + format_of(x).fraction_bits + 2
+    x = at_most(at_least(x, -limit), limit)
+    n, whole = nearest_integer(x, 1)
+    return _scale(_expm1_near_zero((x - n) * math.log(2)) + 1, n, whole)
+
+
 def expm1(x: Value) -> Value:
     """`exp(x) - 1`."""
     format = format_of(x)
@@ -53,11 +61,6 @@ def tanh(x: Value) -> Value:
     scale = power_of_two(whole)
     grown = fma(scale, _expm1_near_zero(fma(n, -low, high)), scale - 1)
     return with_sign(grown / (grown + 2), x)
-
-
-def expit(x: Value) -> Value:
-    """The logistic function."""
-    return 1 / (1 + (exp(-x) if x.lanes > 1 else scalar.call("exp", -x)))
 
 
 def log(x: Value) -> Value:

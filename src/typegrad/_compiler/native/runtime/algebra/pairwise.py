@@ -1,0 +1,73 @@
+"""Operations that are matrix products in disguise."""
+
+from typing import Any
+
+import numpy as np
+
+from ..emit import Function
+from ..module import Kernel, Module, piece, round_up
+from ..values import Value, llvm_type
+from .matrix import Matrix
+from .plans import Batch, Product
+from .products import matmul
+from .substitution import fail_unless
+
+
+@piece
+def squared_distances(
+    module: Module, dtype: np.dtype[Any], batch: int, m: int, n: int, coordinates: int
+) -> Kernel:
+    """`i32 (ptr x, ptr y, ptr distances, ptr scratch)` between the rows of `x` and of `y`.
+
+    `x` is `[batch, m, coordinates]` and `y` is `[batch, n, coordinates]`.
+    """
+    strides = (coordinates, 1), (1, coordinates), (n, 1)
+    axes = (Batch(batch, m * coordinates, n * coordinates, m * n),)
+    product = Product(dtype, m, n, coordinates, *strides, batch=axes, measures_distance=True)
+    f = Function(module, "squared_distances", "i32", ["ptr"] * 4, inline=True)
+    scratch = _multiply(f, product, *f.arguments)
+    return Kernel(f.finish(0), scratch)
+
+
+@piece
+def convolve(
+    module: Module, dtype: np.dtype[Any], batch: int, n: int, m: int, *, full: bool
+) -> Kernel:
+    """`i32 (ptr a, ptr b, ptr result, ptr scratch)`: NumPy's "full" or "valid" convolution.
+
+    `a` is `[batch, n]` and `b` is `[batch, m]`. The windows of the longer one are the columns of
+    a matrix whose strides are both 1. A full convolution pads it with zeros, and so gives FAILED
+    unless the shorter one is finite.
+    """
+    element, size = llvm_type(dtype), np.dtype(dtype).itemsize
+    f = Function(module, "convolve", "i32", ["ptr"] * 4)
+    long, short, result, scratch = f.arguments
+    if n < m:
+        long, short, n, m = short, long, m, n
+    given, flipped = Matrix(short, element, m), Matrix(scratch, element, m)
+    with f.loop(batch) as item, f.loop(m) as j:
+        flipped.store(weight := given.load(item, m - 1 - j), item, j)
+        if full:
+            fail_unless(abs(weight) < np.inf)
+    used = round_up(batch * m * size)
+    if full:
+        padded = Matrix(scratch.offset(used), element, n + 2 * (m - 1))
+        with f.loop(batch) as item:
+            f.clear(padded.at(item), (m - 1) * size)
+            f.copy(padded.at(item, m - 1), long.offset(item * n, element), n * size)
+            f.clear(padded.at(item, m - 1 + n), (m - 1) * size)
+        long, n = padded.start, n + 2 * (m - 1)
+        used += round_up(batch * n * size)
+    count = n - m + 1
+    product = Product(
+        dtype, 1, count, m, (m, 1), (1, 1), (count, 1), batch=(Batch(batch, m, n, count),)
+    )
+    used += _multiply(f, product, scratch, long, result, scratch.offset(used))
+    return Kernel(f.finish(0), used)
+
+
+def _multiply(f: Function, product: Product, a: Value, b: Value, c: Value, scratch: Value) -> int:
+    kernel = matmul(f.module, product)
+    no_addend, one = f.constant("ptr", 0), f.constant(llvm_type(product.dtype), 1)
+    f.call("void", kernel.name, a, b, c, no_addend, one, scratch)
+    return kernel.scratch
