@@ -18,7 +18,7 @@ from typegrad._autodiff.records import (
     sweep_backward,
     sweep_forward,
 )
-from typegrad._autodiff.tangents import Tangent
+from typegrad._autodiff.tangents import Masked, Tangent
 from typegrad._core.ir import Block, Var
 from typegrad._core.primitive import OPEN_STAGES, Primitive
 from typegrad._core.staging import Stage
@@ -30,7 +30,7 @@ _LARGEST_REPLAYED = 1 << 14  # A replay keeps all of its intermediate arrays unt
 def suits_replay(args: Sequence[Raw], result: Raw) -> bool:
     if isinstance(result, Tracer) or OPEN_STAGES:
         return False
-    return max([x.size for x in (result, *args)]) <= _LARGEST_REPLAYED
+    return all(x.size <= _LARGEST_REPLAYED for x in (result, *args))
 
 
 class Replay(Map):
@@ -69,7 +69,7 @@ class Replay(Map):
         return [sums.take(node) for node in inputs]
 
     def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        if sums.careful or isinstance(cotangent, Tracer) or OPEN_STAGES:
+        if sums.careful or isinstance(cotangent, (Masked, Tracer)) or OPEN_STAGES:
             shares = self.swept(cotangent, sums.careful)
         else:
             values = (cotangent, self.result, *self.args)

@@ -124,7 +124,7 @@ class _Triangle(_OnLastAxes):
         mask, zero = _lower_mask(*x.shape[-2:], k), x.dtype.type(0)
         return np.where(mask, x, zero) if lower else np.where(mask, zero, x)
 
-    def formula(self, x: Raw, *, k: int, lower: bool) -> Raw:  # type: ignore[override]
+    def formula(self, x: Raw, *, k: int, lower: bool) -> Raw:
         mask, zero = _pattern(less_equal, x.shape, k), x.dtype.type(0)
         return where(mask, x, zero) if lower else where(mask, zero, x)
 
@@ -149,7 +149,7 @@ class _Diagonal(_OnLastAxes):
     def evaluate(self, x: Raw, *, k: int) -> Raw:
         return x.diagonal(k, -2, -1).copy()  # A view would keep the whole matrix alive.
 
-    def formula(self, x: Raw, *, k: int) -> Raw:  # type: ignore[override]
+    def formula(self, x: Raw, *, k: int) -> Raw:
         *stack, rows, columns = x.shape
         flat = reshape(x, (*stack, rows * columns))
         return along(flat, len(stack), _diagonal_span(rows, columns, k))
@@ -170,7 +170,7 @@ class _FromDiagonal(_OnLastAxes):
         flat[..., span.start : span.stop : span.step] = x
         return flat.reshape(*stack, rows, columns)
 
-    def formula(self, x: Raw, *, k: int, rows: int, columns: int) -> Raw:  # type: ignore[override]
+    def formula(self, x: Raw, *, k: int, rows: int, columns: int) -> Raw:
         stack, span = x.shape[:-1], _diagonal_span(rows, columns, k)
         flat = embed(x, windows=((*whole(stack), span),), shape=(*stack, rows * columns))
         return reshape(flat, (*stack, rows, columns))
