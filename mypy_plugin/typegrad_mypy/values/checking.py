@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from mypy import nodes
 from mypy.erasetype import erase_type
+from mypy.lookup import lookup_fully_qualified
 from mypy.plugin import MethodSigContext
 from mypy.typeops import make_simplified_union
 from mypy.types import AnyType, CallableType, Instance, Type, TypeOfAny
@@ -49,7 +50,32 @@ def is_plain_call(ctx: SignatureContext) -> bool:
 
 def loosen(ctx: SignatureContext) -> CallableType:
     """The signature hook that leaves all checking of types to the rule."""
-    return returning(ctx, _LEFT_TO_RULE) if is_plain_call(ctx) else ctx.default_signature
+    if not is_plain_call(ctx):
+        return ctx.default_signature
+    if not _repeats_an_overload(ctx):
+        return returning(ctx, _LEFT_TO_RULE)
+    # Put out of reach: mypy would infer the arguments again for it, and in a lambda, where it
+    # caches nothing, that multiplies at each level of nesting.
+    return ctx.default_signature.copy_modified(
+        arg_types=[ANY], arg_kinds=[nodes.ARG_NAMED], arg_names=["<unreachable>"]
+    )
+
+
+def _repeats_an_overload(ctx: SignatureContext) -> bool:
+    """Whether an earlier overload has the same parameters, and so is the same once loosened."""
+    definition = ctx.default_signature.definition
+    if not isinstance(definition, nodes.Decorator):
+        return False
+    symbol = lookup_fully_qualified(definition.fullname, checker_of(ctx).modules)
+    overloaded = symbol.node if symbol else None
+    if not isinstance(overloaded, nodes.OverloadedFuncDef) or definition not in overloaded.items:
+        return False
+    own = definition.func
+    return any(
+        (item.func.arg_kinds, item.func.arg_names) == (own.arg_kinds, own.arg_names)
+        for item in overloaded.items[: overloaded.items.index(definition)]
+        if isinstance(item, nodes.Decorator)
+    )
 
 
 def returning(ctx: SignatureContext, result: Type) -> CallableType:

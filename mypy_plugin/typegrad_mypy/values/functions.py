@@ -168,6 +168,8 @@ def _wrong_kind(call: Call, misfits: list[tuple[int, Type, Operand]], meant: Typ
         remedy = "; wrap it in Index(...)" if Kind.INDEX in kinds else f"; {WRAP_ARRAY}"
     elif operand.kind in VECTORS and operand.kind not in kinds and kinds.intersection(VECTORS):
         remedy = "; transpose it with .T"
+    if Kind.GENERIC in kinds:  # "A typed value" covers the other kinds.
+        wanted = [choice for choice in wanted if kind_of(choice) not in (Kind.SCALAR, *SHAPED)]
     needed = either(_noun(call, choice) for choice in wanted)
     is_taken_alone = Kind.GENERIC in kinds or operand.kind in kinds
     if operand.kind in SHAPED and is_taken_alone:
