@@ -41,10 +41,13 @@ class WarmUp(Workload):
 def first_call(contender: str, row: Row, limit: float | None = None) -> FirstCall | None:
     """Measure in a new process. None if that takes more than `limit` seconds."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        try:
-            return pool.apply_async(_measure, (contender, row)).get(limit)
-        except multiprocessing.TimeoutError:
+        pending = pool.apply_async(_measure, (contender, row))
+        pending.wait(limit)
+        if not pending.ready():
             return None
+        pool.close()  # Let the process end by itself, and clean up after torch.compile.
+        pool.join()
+        return pending.get()
 
 
 def _measure(contender: str, row: Row) -> FirstCall:

@@ -1,5 +1,7 @@
 """HIPS autograd."""
 
+# mypy: disable-error-code="import-untyped"
+
 import autograd
 import autograd.numpy as anp
 from autograd.scipy import linalg, special

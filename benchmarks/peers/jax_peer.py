@@ -8,6 +8,8 @@ import jax.scipy.linalg
 
 from benchmarks.peers import Array, Function, Peer
 
+# mypy: allow-untyped-calls
+
 
 class Jax(Peer):
     xp = jnp

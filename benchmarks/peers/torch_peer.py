@@ -7,6 +7,8 @@ from torch.nn import functional
 
 from benchmarks.peers import Array, Function, Peer
 
+# mypy: allow-untyped-calls
+
 
 def _leaves(tree: Any) -> Any:
     if isinstance(tree, tuple):
@@ -72,6 +74,9 @@ class CompiledTorch(Torch):
 
     def hvp(self, f: Function) -> Function:
         return lambda x, direction: torch.func.jvp(torch.func.grad(f), (x,), (direction,))[1]
+
+    def slope(self, f: Function) -> Function:
+        return torch.func.grad(lambda x: f(x).sum())
 
     def compile(self, f: Function) -> Function:
         return torch.compile(f, dynamic=False)
