@@ -59,6 +59,17 @@ class Transformed:
         """The same transform of another function."""
         return self.maker(function, **self.options)
 
+    def compiled_like(self, outer: Transformed) -> Transformed:
+        """`outer`, a transform of this function, compiled if this one is."""
+        return outer
+
+    def keeping_compilation(self) -> Transformed:
+        """This function, compiled as a whole if it transforms a compiled one."""
+        inner = self.function
+        while isinstance(inner, functools.partial):
+            inner = inner.func
+        return inner.compiled_like(self) if isinstance(inner, Transformed) else self
+
     def __reduce__(self) -> tuple[Any, ...]:
         _make_findable(self)
         state = {"is_method": True} if self.is_method else None

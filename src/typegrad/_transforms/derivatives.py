@@ -95,7 +95,7 @@ def _derivative(maker: Callable[..., Any], function: Any, **options: Any) -> Any
     if _needs_unbinding(function, options["wrt"]):
         method, owner = unbound(function)
         return functools.partial(Derivative(maker, method, **options).as_method(), owner)
-    return Derivative(maker, function, **options)
+    return Derivative(maker, function, **options).keeping_compilation()
 
 
 def _needs_unbinding(function: Any, wrt: Any) -> bool:

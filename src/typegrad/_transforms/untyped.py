@@ -91,4 +91,4 @@ def plain(f: Any, /, **constants: Any) -> Any:
     A `Scalar` is a `float`, a vector a 1-D array, a matrix a 2-D one, and tuples stay. Results are
     fresh and writable. `constants` fix parameters by name; their arrays are copied once, here.
     """
-    return Plain(f, constants)
+    return Plain(f, constants).keeping_compilation()

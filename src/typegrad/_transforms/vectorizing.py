@@ -149,4 +149,4 @@ def vmap(f: Any) -> Any:
     Keyword arguments are the same for all elements. `f` may branch and loop: it runs once per
     path through it, so it must depend only on its arguments and on what it captures.
     """
-    return Vectorized(f)
+    return Vectorized(f).keeping_compilation()

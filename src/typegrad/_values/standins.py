@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from typegrad._core.primitive import as_dtype
-from typegrad._core.tracing import BOOL, FLOAT64, INT, DType, Raw, Shape, Tracer, concrete
+from typegrad._core.tracing import BOOL, FLOAT32, FLOAT64, INT, DType, Raw, Shape, Tracer, concrete
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 
 _INT_LIMIT = 2**62
-_TYPES: dict[DType, type] = {BOOL: bool, INT: int, FLOAT64: float}
+_TYPES: dict[DType, type] = {BOOL: bool, INT: int, FLOAT64: float, FLOAT32: np.float32}
 
 # A sum of symbolic integers, each times a coefficient; the key None holds the constant.
 Terms = dict[Tracer | None, int]

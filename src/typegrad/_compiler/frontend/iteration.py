@@ -1,0 +1,184 @@
+"""What a `for` loop can run over, and how loops are staged, peeled or unrolled."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from typegrad._compiler.frontend import control
+from typegrad._compiler.frontend.control import Condition
+from typegrad._compiler.frontend.heap import Position, Variable
+from typegrad._compiler.frontend.session import Session
+from typegrad._compiler.frontend.signals import Refusal
+from typegrad._core.structured import FOREVER
+from typegrad._ops.elementwise import maximum
+from typegrad._values.standins import Number
+
+Step = Callable[[Any], object]
+
+# A variable that changes its kind or shape in the first iterations can be staged after them.
+_MOST_PEELED = 2
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Items that can be had by position, which may be a staged number."""
+
+    length: Any
+    item: Callable[[Any], Any]
+    is_uniform: bool = True  # Otherwise the items are objects of any kind, and are unrolled.
+    verify: Callable[[], None] = lambda: None  # Refuses a list that changed its length meanwhile.
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A generator. It runs the consumer's step at each `yield`, until one of the flags is set."""
+
+    run: Callable[[Step, Sequence[Variable]], None]
+    is_finite: bool = False
+
+
+class Cursor:
+    """An iterator: its source, and how many items it has given."""
+
+    def __init__(self, session: Session, source: Indexed | Stream) -> None:
+        self._session = session
+        self.source = source
+        self.position = session.heap.variable(0)
+
+    def offset(self) -> Any:
+        offset = control.load(self._session, self.position)
+        if isinstance(offset, str):
+            raise Refusal("goes on with an iterator that a loop or a function has already used")
+        return offset
+
+    def consume(self) -> Indexed | Stream:
+        """What is left, which can be had only once."""
+        source, offset = self.source, self.offset()
+        self._session.heap.write(self.position, "spent")
+        if isinstance(source, Stream) or (isinstance(offset, int) and not offset):
+            return source
+        return Indexed(
+            source.length - offset,
+            lambda i: source.item(i + offset),
+            source.is_uniform,
+            source.verify,
+        )
+
+
+def at_least_zero(session: Session, n: Any) -> Any:
+    if not isinstance(n, Number):
+        return max(n, 0)
+    return session.outside.derived(Number(maximum(n._raw, 0), n.bound), max, n, 0)
+
+
+def counting(session: Session, start: Any, stop: Any, step: int) -> Indexed:
+    """The items of a `range` whose ends may be staged."""
+    compute = session.outside.compute
+    low, high = (start, stop) if step > 0 else (stop, start)
+    length = high if isinstance(low, int) and not low else compute(operator.sub, high, low)
+    if abs(step) != 1:
+        length = compute(operator.floordiv, compute(operator.add, length, abs(step) - 1), abs(step))
+
+    def item(i: Any) -> Any:
+        i = i if step == 1 else i * step
+        return i if isinstance(start, int) and not start else compute(operator.add, start, i)
+
+    return Indexed(at_least_zero(session, length), item)
+
+
+def for_each(
+    session: Session,
+    position: Position,
+    source: Indexed | Stream,
+    step: Step,
+    stops: Sequence[Variable],
+) -> None:
+    """Run `step` on each item, until one of `stops` is set."""
+    if isinstance(source, Stream):
+        source.run(step, stops)
+        return
+    length, allowance = source.length, session.unroll_allowance
+    is_short = isinstance(length, int) and length <= allowance
+    if is_short:
+        session.unroll_allowance //= max(length, 1)
+    try:
+        _loop_over(session, position, source, step, stops, source.is_uniform and not is_short)
+    finally:
+        session.unroll_allowance = allowance
+    source.verify()
+
+
+def _loop_over(
+    session: Session,
+    position: Position,
+    source: Indexed,
+    step: Step,
+    stops: Sequence[Variable],
+    may_stage: bool,
+) -> None:
+    length, done, obstacle = source.length, 0, None
+
+    def body(i: Number) -> Condition:
+        _clear(session, stops)
+        step(source.item(i + done if done else i))
+        return control.running(stops)
+
+    while (start := control.running(stops)) is not False:
+        if isinstance(length, int) and done >= length:
+            return
+        if may_stage and done <= _MOST_PEELED and done >= session.hints.conflicts[position]:
+            count = session.outside.compute(operator.sub, length, done) if done else length
+            if (obstacle := control.try_loop(session, position, count, start, body)) is None:
+                return
+        if done == _MOST_PEELED:
+            length = operator.index(length)
+            if may_stage:
+                _note_unrolled(session, obstacle)
+        if not session.outside.compute(operator.lt, done, length):
+            return
+        session.spend(1)
+        control.unless(session, (position, done), stops, lambda k=done: step(source.item(k)))  # type: ignore[misc]
+        done += 1
+
+
+def repeat(
+    session: Session,
+    position: Position,
+    test: Callable[[], Condition],
+    step: Callable[[], object],
+    stops: Sequence[Variable],
+) -> None:
+    """Run a `while` loop. When staged, it tests once before it starts and then after each trip."""
+
+    def goes_on() -> Condition:
+        return control.both(session, (position, "test"), control.running(stops), test)
+
+    def body(_: object) -> Condition:
+        _clear(session, stops)
+        step()
+        return goes_on()
+
+    start, done, obstacle = goes_on(), 0, None
+    while start is not False:
+        if session.hints.conflicts[position] <= done <= _MOST_PEELED:
+            obstacle = control.try_loop(session, position, FOREVER, start, body)
+            if obstacle is None:
+                return
+        if not start:
+            return
+        if done == _MOST_PEELED:
+            _note_unrolled(session, obstacle)
+        session.spend(1)
+        start, done = body(done), done + 1
+
+
+def _clear(session: Session, stops: Sequence[Variable]) -> None:
+    """An iteration starts only if no flag is set."""
+    for stop in stops:
+        if stop.get() is not False:
+            session.heap.write(stop, False)
+
+
+def _note_unrolled(session: Session, obstacle: str | None) -> None:
+    session.note(f"a loop is unrolled, since {obstacle or 'a variable changes in kind or shape'}")

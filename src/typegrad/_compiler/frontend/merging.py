@@ -1,0 +1,290 @@
+"""Finds one layout for the values that different paths leave in a place, and flattens them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._compiler.frontend import objects
+from typegrad._compiler.frontend.heap import UNBOUND, Heap, Position
+from typegrad._compiler.frontend.layouts import (
+    Layout,
+    Leaf,
+    Lost,
+    Maybe,
+    Possibly,
+    Rows,
+    Same,
+    Size,
+    Table,
+    Tree,
+    rows_in,
+)
+from typegrad._compiler.frontend.origins import same_value
+from typegrad._compiler.frontend.outside import Outside
+from typegrad._core.primitive import as_dtype
+from typegrad._core.structured import stage_loop
+from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, spec_of, zeros
+from typegrad._ops.indexing import set_at
+from typegrad._ops.shaping import stack
+from typegrad._ops.tapes import store
+from typegrad._values import kinds
+from typegrad._values.base import Value
+from typegrad._values.standins import Number, StagedArray
+
+
+def raw_of(x: Any) -> Any:
+    return x._raw if isinstance(x, objects.HOLDERS) else x
+
+
+class Merger:
+    """Joins values at one loop or branch."""
+
+    def __init__(self, outside: Outside, heap: Heap, position: Position) -> None:
+        self._outside = outside
+        self._heap = heap
+        self._position = position
+        self._lost = Lost(position)
+
+    def describe(self, x: Any) -> Layout:
+        """A layout for `x` alone, in which everything staged passes through the block."""
+        if isinstance(x, Lost):
+            return x
+        if isinstance(x, Possibly):
+            present = self.describe(x.value)
+            return present if isinstance(present, Lost) else Maybe(present, x.absent)
+        if isinstance(x, objects.HOLDERS):
+            return _leaf(x) or self._lost
+        if source := self._outside.source(x):
+            return Same(x, source.origin)
+        if objects.is_plain(x) or isinstance(x, np.ndarray | type):
+            return Same(x)
+        if rows := rows_in(x):
+            return Table(
+                rows.item, None if rows.size.base is not None else rows.size, rows.is_taped
+            )
+        if (contents := objects.opened(x)) is None:
+            return self._lost
+        return self._tree(contents[0], [self.describe(child) for child in contents[1]])
+
+    def join(self, layout: Layout, x: Any) -> Layout:
+        """The narrowest layout that holds both what `layout` does and `x`."""
+        if isinstance(layout, Same):
+            if _interchangeable(layout.value, x):
+                return layout
+            layout = self._open(layout.value)
+        if isinstance(layout, Leaf):
+            other = _leaf(x)
+            return (other and _joined_leaves(layout, other)) or self._lost
+        if isinstance(layout, Lost):
+            return layout
+        self._heap.tie(x, self._position)
+        if type(x) is list and not _fits_item_by_item(layout, x):
+            return self._join_lists(layout, x)
+        contents = self._outside.parts(x)
+        if not isinstance(layout, Tree) or contents is None or contents[0] != layout.shell:
+            return self._lost
+        return self._tree(layout.shell, list(map(self.join, layout.children, contents[1])))
+
+    def join_variable(self, layout: Layout, x: Any, *, keeps_unbound: bool) -> Layout:
+        """As `join`, for a variable, which may also be unbound or None on some paths."""
+        if isinstance(layout, Same) and _interchangeable(layout.value, x):
+            return layout
+        earlier = layout.value if isinstance(layout, Same) else layout
+        for value in (earlier, x):
+            if isinstance(value, Lost):
+                return value
+            if value is UNBOUND and not keeps_unbound:
+                return Lost(self._position, was_unbound=True)
+        return self._join_optional(layout, x, [UNBOUND, None])
+
+    def common(self, items: Sequence[Any], layout: Layout | None = None) -> Layout:
+        """A layout for all of `items`, and for what `layout` holds."""
+        for x in items:
+            layout = self.describe(x) if layout is None else self.join(layout, x)
+        return self._storable(layout or self._lost)
+
+    def flatten(self, layout: Layout, x: Any) -> list[Raw]:
+        """The raw values of `x`, in a layout that it has been joined into."""
+        match layout:
+            case Leaf(_, spec):
+                return [as_dtype(raw_of(x), spec.dtype)]
+            case Tree(_, children):
+                contents = self._outside.parts(x)
+                assert contents is not None
+                return [raw for pair in zip(children, contents[1]) for raw in self.flatten(*pair)]
+            case Maybe(present, absent):
+                if x is absent:
+                    return [np.False_, *map(zeros, present.specs())]
+                if isinstance(x, Possibly) and x.absent is absent:
+                    return [as_dtype(raw_of(x.is_present), BOOL), *self.flatten(present, x.value)]
+                return [np.True_, *self.flatten(present, x)]
+            case Table(item, size, is_taped):
+                rows = self.as_rows(x, item, is_taped=is_taped)
+                length = [] if size else [as_dtype(raw_of(rows.size.value), INT)]
+                return [*length, *rows.columns]
+        return []
+
+    def as_rows(self, items: Sequence[Any], item: Layout, *, is_taped: bool) -> Rows:
+        """The items of a list in a given layout: on tapes, or in arrays if they are counted."""
+        rows = rows_in(items)
+        if rows is None:
+            flat = [self.flatten(item, x) for x in items]
+            if is_taped and len(items) <= 2:
+                tapes = list(map(zeros, Table(item, Size(None, 0), True).specs()))
+                for slot, raws in enumerate(flat):
+                    tapes = _stored(tapes, np.int64(slot), raws)
+                return Rows(item, Size(None, len(items)), tapes, True)
+            rows = Rows(item, Size(None, len(items)), [stack(x) for x in zip(*flat)], False)
+        if rows.item == item and rows.is_taped == is_taped:
+            return rows
+        size = rows.size if is_taped else Size(None, int(rows.size.value))
+
+        def copy(i: Raw, columns: list[Raw]) -> tuple[bool, list[Raw]]:
+            raws = self.flatten(item, rows.at(i))
+            if is_taped:
+                return True, _stored(columns, i, raws)
+            return True, [set_at(column, raw, i, axis=0) for column, raw in zip(columns, raws)]
+
+        columns = list(map(zeros, Table(item, size, is_taped).specs()))
+        if columns and size != Size(None, 0):
+            _, columns = stage_loop(raw_of(size.value), columns, copy)
+        return Rows(item, size, columns, is_taped)
+
+    def appended(self, rows: Rows, x: Any) -> Rows | None:
+        """`rows` with one more item, or None if it does not fit in with the others."""
+        item = self.common([x], rows.item)
+        if isinstance(item, Lost):
+            return None
+        rows = self.as_rows([rows], item, is_taped=True)
+        slot = as_dtype(raw_of(rows.size.value), INT)
+        columns = _stored(rows.columns, slot, self.flatten(item, x))
+        return Rows(item, Size(rows.size.base, rows.size.extra + 1), columns, True)
+
+    def _storable(self, item: Layout) -> Layout:
+        """The layout for an item of a list, which cannot hold a tape."""
+        if isinstance(item, Tree):
+            return self._tree(item.shell, [self._storable(child) for child in item.children])
+        if isinstance(item, Table):
+            is_counted = item.size is not None and item.size.base is None
+            return Table(item.item, item.size, is_taped=False) if is_counted else self._lost
+        return item
+
+    def _tree(self, shell: Any, children: Sequence[Layout]) -> Layout:
+        is_lost = any(isinstance(child, Lost) for child in children)
+        return self._lost if is_lost else Tree(shell, tuple(children))
+
+    def _open(self, x: Any) -> Layout:
+        """The layout of `x`, one level deep."""
+        if leaf := _leaf(x):
+            return leaf
+        self._heap.tie(x, self._position)
+        if rows := rows_in(x):
+            return Table(rows.item, rows.size, rows.is_taped)
+        contents = self._outside.parts(x)
+        return Tree(contents[0], tuple(map(Same, contents[1]))) if contents else self._lost
+
+    def _join_lists(self, layout: Layout, x: list[Any]) -> Layout:
+        if isinstance(layout, Tree) and layout.shell.cls is list:
+            examples = [_example(child) for child in layout.children]
+            item = self.common(examples) if examples else None
+            size: Size | None = Size(None, len(examples))
+            is_taped = False
+        elif isinstance(layout, Table):
+            item, size, is_taped = layout.item, layout.size, layout.is_taped
+        else:
+            return self._lost
+        if rows := rows_in(x):
+            item = self.common([_example(rows.item)], item) if item else rows.item
+            other_size, is_taped = rows.size, is_taped or rows.is_taped
+        else:
+            contents = self._outside.parts(x)
+            item, other_size = (
+                self.common(contents[1] if contents else (), item),
+                Size(None, len(x)),
+            )
+        if isinstance(item, Lost):
+            return item
+        return Table(item, size, is_taped) if size == other_size else Table(item, None, True)
+
+    def _join_optional(self, layout: Layout, x: Any, absents: Sequence[Any]) -> Layout:
+        if not absents or (isinstance(layout, Same) and _interchangeable(layout.value, x)):
+            return self.join(layout, x)
+        absent, *others = absents
+        present = layout
+        if isinstance(layout, Maybe) and layout.absent is absent:
+            present = layout.present
+        elif isinstance(layout, Same) and _lacks(layout.value, absent):
+            if layout.value is absent:
+                return self._maybe(self.describe(_present(x, absent)), absent)
+            present = self.describe(layout.value.value)
+        elif not _lacks(x, absent):
+            return self._join_optional(layout, x, others)
+        elif isinstance(layout, Same):
+            present = self.describe(layout.value)
+        if x is not absent:
+            present = self._join_optional(present, _present(x, absent), others)
+        return self._maybe(present, absent)
+
+    def _maybe(self, present: Layout, absent: Any) -> Layout:
+        return present if isinstance(present, Lost) else Maybe(present, absent)
+
+
+def _lacks(x: Any, absent: Any) -> bool:
+    return x is absent or (isinstance(x, Possibly) and x.absent is absent)
+
+
+def _present(x: Any, absent: Any) -> Any:
+    return x.value if isinstance(x, Possibly) and x.absent is absent else x
+
+
+def _stored(tapes: Sequence[Raw], slot: Raw, raws: Sequence[Raw]) -> list[Raw]:
+    return [store(tape, slot, raw, fresh=True) for tape, raw in zip(tapes, raws)]
+
+
+def _fits_item_by_item(layout: Layout, x: list[Any]) -> bool:
+    return isinstance(layout, Tree) and not rows_in(x) and len(layout.children) == len(x)
+
+
+def _example(layout: Layout) -> Any:
+    """Some value that needs all of `layout`."""
+    if isinstance(layout, Tree):
+        return layout.shell.build([_example(child) for child in layout.children])
+    if isinstance(layout, Leaf) and layout.kind in (Number, StagedArray):
+        return layout.kind(zeros(layout.spec))
+    return layout.build(map(zeros, layout.specs()))
+
+
+def _interchangeable(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, objects.HOLDERS):
+        return type(a) is type(b) and a._raw is b._raw
+    return objects.is_plain(a) and same_value(a, b)
+
+
+def _leaf(x: Any) -> Leaf | None:
+    if isinstance(x, Value):
+        return Leaf(type(x), spec_of(x._raw), getattr(x, "_kind", None))
+    if isinstance(x, StagedArray):
+        return Leaf(StagedArray, spec_of(x._raw))
+    if isinstance(x, Number):
+        return Leaf(Number, Spec((), FLOAT64 if x._raw.dtype.kind == "f" else x._raw.dtype))
+    if isinstance(x, bool | np.bool_):
+        return Leaf(Number, Spec((), BOOL))
+    if type(x) is int or isinstance(x, np.integer):
+        return Leaf(Number, Spec((), INT)) if abs(int(x)) < 2**62 else None
+    return Leaf(Number, Spec((), FLOAT64)) if isinstance(x, float | np.floating) else None
+
+
+def _joined_leaves(a: Leaf, b: Leaf) -> Leaf | None:
+    """A number widens to a wider number, to a `Scalar`, or as a bool to a mask without axes."""
+    if a == b:
+        return a
+    if a.kind is Number and b.kind is Number:
+        return Leaf(Number, Spec((), np.result_type(a.spec.dtype, b.spec.dtype)))
+    for number, other in ((a, b), (b, a)):
+        is_truth = number.spec.dtype == BOOL and other.compared is kinds.Scalar
+        if number.kind is Number and (other.kind is kinds.Scalar or is_truth):
+            return other
+    return None

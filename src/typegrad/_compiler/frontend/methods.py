@@ -1,0 +1,90 @@
+"""The methods of built-in objects: lists, dicts, sets, strings, numbers and arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._compiler.frontend import numeric, objects, operators, prelude, sequences
+from typegrad._compiler.frontend.layouts import rows_in
+from typegrad._compiler.frontend.library import snapshot
+from typegrad._compiler.frontend.session import Session
+from typegrad._compiler.frontend.signals import Refusal
+
+_MUTATING = frozenset(
+    [
+        "append",
+        "extend",
+        "insert",
+        "pop",
+        "remove",
+        "clear",
+        "reverse",
+        "sort",
+        "update",
+        "setdefault",
+        "popitem",
+        "add",
+        "discard",
+        "difference_update",
+        "intersection_update",
+        "symmetric_difference_update",
+        "move_to_end",
+        "fill",
+        "put",
+        "partition",
+    ]
+)
+
+
+def call_method(
+    session: Session, receiver: Any, name: str, args: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    if isinstance(receiver, list | tuple | dict | set):
+        if name.startswith("__"):
+            raise Refusal(f"calls {name} of a {type(receiver).__name__} by its name")
+        if name in _MUTATING:
+            session.heap.will_change(receiver)
+        return _of_container(session, receiver, name, args, keywords)
+    method = getattr(type(receiver), name)
+    if isinstance(receiver, np.ndarray) and name in _MUTATING:
+        numeric.will_change(session, receiver)
+        return method(receiver, *numeric.concrete(session, args), **keywords)
+    if not objects.is_plain(receiver) and not numeric.is_pure(method):
+        raise Refusal(f"calls {type(receiver).__name__}.{name}, which may have effects or a state")
+    given = [operators.shallow(session, x) for x in args]
+    return numeric.evaluate(session, method, [receiver, *given], keywords)
+
+
+def _of_container(
+    session: Session, receiver: Any, name: str, args: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    match receiver, name:
+        case list(), "append":
+            return sequences.append(session, receiver, *args)
+        case list(), "extend":
+            items = session.run(list, receiver) if args[0] is receiver else args[0]
+            return session.run(prelude.extend, receiver, items)
+        case list(), "copy":
+            return session.run(list, receiver)
+        case list(), "sort":
+            receiver[:] = session.apply(sorted, [receiver], keywords)
+            return None
+        case list() | tuple(), "index" | "count":
+            return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
+        case list(), "remove":
+            return sequences.delete_item(session, receiver, session.run(receiver.index, *args))
+        case dict(), "get":
+            key, default = (*args, None)[:2]
+            is_there = operators.contains(session, receiver, key)
+            return sequences.get_item(session, receiver, key) if is_there else default
+        case dict(), "update":
+            return receiver.update(session.apply(dict, args, keywords))
+        case (dict(), "pop" | "setdefault") | (set(), "add" | "discard" | "remove"):
+            return getattr(receiver, name)(sequences.key_of(session, args[0]), *args[1:])
+        case set(), _:
+            args = [session.run(set, x) for x in args]
+    if rows_in(receiver):
+        sequences.expand(session, receiver)
+    result = getattr(operators.shallow(session, receiver), name)(*args, **keywords)
+    return session.received(result)

@@ -1,0 +1,120 @@
+"""What sort of object something is, as far as tracing cares."""
+
+import enum
+import fractions
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from typegrad._core.ir import Var
+from typegrad._core.tracing import innermost_value
+from typegrad._trees.blocks import Blocks
+from typegrad._trees.containers import Shell, open_container
+from typegrad._values.base import Value
+from typegrad._values.standins import Number, StagedArray
+
+MISSING: Any = object()
+HOLDERS = (Value, Number, StagedArray)
+NUMBERS = (Number, int, float, np.integer, np.floating, np.bool_)
+# Their functions have no hidden state, apart from the few that `numeric` refuses.
+NUMERIC_PACKAGES = frozenset(["numpy", "scipy", "pandas", "math", "cmath", "fractions"])
+
+_PLAIN = (
+    type(None),
+    type(Ellipsis),
+    type(NotImplemented),
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    frozenset,
+    fractions.Fraction,
+    enum.Enum,
+    np.generic,
+    np.dtype,
+    types.GenericAlias,
+    types.UnionType,
+)
+_HEAP_TYPE = 1 << 9  # The flag of classes that a `class` statement made.
+
+
+def package_of(x: Any) -> str:
+    """The top-level package that defines a module, function or class, or an instance's class."""
+    if isinstance(x, types.ModuleType):
+        name = x.__name__
+    elif isinstance(x, types.FunctionType):
+        name = x.__globals__.get("__name__", "")
+    elif isinstance(x, types.BuiltinFunctionType | type):
+        name = x.__module__ or ""
+    else:
+        name = type(x).__module__
+    return str(name).partition(".")[0]
+
+
+def is_plain(x: Any) -> bool:
+    """Whether `x` is an immutable constant, for which any equal one would do."""
+    if isinstance(x, slice):
+        return all(map(is_plain, (x.start, x.stop, x.step)))
+    return isinstance(x, _PLAIN) or type(x).__module__ == "typing"
+
+
+def is_library(x: Any) -> bool:
+    """Whether `x` is one of typegrad's own functions, classes or immutable objects."""
+    return package_of(x) == "typegrad" and type(x) is not Blocks
+
+
+def is_array(x: Any) -> bool:
+    """Whether `x` is a real array or a pandas object."""
+    return hasattr(type(x), "__array__") and not isinstance(x, (*HOLDERS, np.generic))
+
+
+def is_symbolic(x: Any) -> bool:
+    """Whether `x` is a value, number or array whose contents only a run will know."""
+    return isinstance(x, HOLDERS) and isinstance(innermost_value(x._raw), Var)
+
+
+def is_users_class(cls: type) -> bool:
+    """Whether the instances of `cls` get their behaviour from Python code that is traced."""
+    known = package_of(cls) in {"typegrad", "builtins", "typing", *NUMERIC_PACKAGES}
+    return bool(cls.__flags__ & _HEAP_TYPE) and not known
+
+
+def class_attribute(classes: Sequence[type], name: str) -> Any:
+    """What the first of `classes` to define `name` holds under it, unbound."""
+    return next((vars(cls)[name] for cls in classes if name in vars(cls)), MISSING)
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The attributes that an instance holds itself, in its slots or in its `__dict__`."""
+    fields = {
+        name: getattr(instance, name)
+        for cls in type(instance).__mro__
+        if cls.__flags__ & _HEAP_TYPE
+        for name, slot in vars(cls).items()
+        if isinstance(slot, types.MemberDescriptorType) and hasattr(instance, name)
+    }
+    return fields | (vars(instance) if type(instance).__dictoffset__ else {})
+
+
+def is_instance(x: Any) -> bool:
+    """Whether `x` is no more than a class of the user's and the attributes that it holds."""
+    *classes, _ = type(x).__mro__
+    is_pure = all(cls.__flags__ & _HEAP_TYPE for cls in classes)
+    return is_pure and is_users_class(type(x)) and not is_plain(x)
+
+
+def opened(x: Any) -> tuple[Shell, Sequence[Any]] | None:
+    """One level of a container or an instance. Unlike in a tree, every attribute is a child."""
+    if is_instance(x):
+        fields = fields_of(x)
+        return Shell(type(x), list(fields), is_record=True), list(fields.values())
+    return None if is_library(x) else open_container(x)
+
+
+def is_generated(code: types.CodeType) -> bool:
+    """Whether `dataclasses` wrote the code, whose closure and defaults then never change."""
+    return code.co_qualname.startswith("__create_fn__.")

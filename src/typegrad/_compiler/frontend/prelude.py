@@ -1,0 +1,237 @@
+"""Built-in functions written in Python, so that their loops and branches can be staged.
+
+This module is traced like the user's own code, and never run.
+"""
+
+import builtins
+import dataclasses
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+Key = Callable[[Any], Any] | None
+_NOT_GIVEN: Any = ...
+
+
+def sum(items: Iterable[Any], /, start: Any = 0) -> Any:
+    total = start
+    for item in items:
+        total = total + item
+    return total
+
+
+def fsum(items: Iterable[Any], /) -> float:
+    total = lost = 0.0
+    for item in items:
+        term = float(item)
+        larger = total + term
+        lost += (total - larger) + term if abs(total) >= abs(term) else (term - larger) + total
+        total = larger
+    if not math.isfinite(total):
+        raise OverflowError("fsum met a number that is not finite")
+    return total + lost
+
+
+def prod(items: Iterable[Any], /, *, start: Any = 1) -> Any:
+    product = start
+    for item in items:
+        product = product * item
+    return product
+
+
+def any(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def all(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    return builtins.any(item is wanted or item == wanted for item in items)
+
+
+def min(*args: Any, key: Key = None, default: Any = _NOT_GIVEN) -> Any:
+    return _extreme(args[0] if len(args) == 1 else args, operator.lt, key, default)
+
+
+def max(*args: Any, key: Key = None, default: Any = _NOT_GIVEN) -> Any:
+    return _extreme(args[0] if len(args) == 1 else args, operator.gt, key, default)
+
+
+def _extreme(items: Iterable[Any], beats: Callable[..., Any], key: Key, default: Any) -> Any:
+    best = best_score = None
+    for item in items:
+        score = item if key is None else key(item)
+        if best_score is None or beats(score, best_score):
+            best, best_score = item, score
+    if best is not None:
+        return best
+    if default is _NOT_GIVEN:
+        raise ValueError("the sequence is empty")
+    return default
+
+
+def insertion_sort(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
+    items, keys = list(items), list(keys)
+    for key in keys:
+        if key != key:
+            raise ValueError("where NaN ends up depends on the algorithm")
+    for end in range(1, len(items)):
+        for i in range(end, 0, -1):
+            if keys[i - 1] < keys[i] if reverse else keys[i] < keys[i - 1]:
+                items[i - 1], items[i] = items[i], items[i - 1]
+                keys[i - 1], keys[i] = keys[i], keys[i - 1]
+    return items
+
+
+def first(items: Iterable[Any], *default: Any) -> Any:
+    for item in items:
+        return item
+    if not default:
+        raise StopIteration
+    return default[0]
+
+
+def extend(target: list[Any], items: Iterable[Any]) -> None:
+    for item in items:
+        target.append(item)
+
+
+def map(function: Callable[..., Any], /, *iterables: Iterable[Any]) -> Iterator[Any]:
+    return (function(*args) for args in zip(*iterables))
+
+
+def starmap(function: Callable[..., Any], items: Iterable[Any], /) -> Iterator[Any]:
+    return (function(*args) for args in items)
+
+
+def filter(test: Key, items: Iterable[Any], /) -> Iterator[Any]:
+    return (item for item in items if (item if test is None else test(item)))
+
+
+def numbered(items: Iterable[Any], number: int) -> Iterator[tuple[int, Any]]:
+    for item in items:
+        yield number, item
+        number += 1
+
+
+def zipped(
+    driver: Iterable[Any], place: int, others: Sequence[Any], count: int
+) -> Iterator[tuple[Any, ...]]:
+    """`zip` of one generator, which has the given place, and of `count` tuples of other items."""
+    for i, item in numbered(driver, 0):
+        if i >= count:
+            return
+        rest = others[i]
+        yield (*rest[:place], item, *rest[place:])
+
+
+def reduce(function: Callable[..., Any], items: Iterable[Any], /, *initial: Any) -> Any:
+    if not initial:
+        items = list(items)
+        return reduce(function, items[1:], items[0])
+    result = initial[0]
+    for item in items:
+        result = function(result, item)
+    return result
+
+
+def accumulate(items: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total = initial
+    if initial is not None:
+        yield initial
+    for item in items:
+        total = item if total is None else (func or operator.add)(total, item)
+        yield total
+
+
+def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+    return (item for items in iterables for item in items)
+
+
+def islice(items: Iterable[Any], /, *bounds: int | None) -> Iterator[Any]:
+    span = slice(*bounds)
+    start, step = span.start or 0, span.step or 1
+    if start < 0 or step < 0 or (span.stop is not None and span.stop < 0):
+        raise ValueError("islice takes no negative bounds")
+    if span.stop == 0:
+        return
+    for i, item in enumerate(items):
+        if i >= start and (i - start) % step == 0:
+            yield item
+        if span.stop is not None and i + 1 >= span.stop:
+            return
+
+
+def pairwise(items: Iterable[Any], /) -> Iterator[tuple[Any, Any]]:
+    items = list(items)
+    return ((items[i - 1], items[i]) for i in range(1, len(items)))
+
+
+def product(*iterables: Iterable[Any], repeat: int = 1) -> Iterator[tuple[Any, ...]]:
+    pools = [pool if isinstance(pool, range) else list(pool) for pool in iterables]
+    return _product(pools * repeat)
+
+
+def _product(pools: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    if not pools:
+        return iter([()])
+    return ((*rest, item) for rest in _product(pools[:-1]) for item in pools[-1])
+
+
+def divmod(a: Any, b: Any, /) -> tuple[Any, Any]:
+    return a // b, a % b
+
+
+def floor(x: Any, /) -> int:
+    whole = int(x)
+    return whole - (whole > float(x))
+
+
+def ceil(x: Any, /) -> int:
+    whole = int(x)
+    return whole + (whole < float(x))
+
+
+def round_half_even(x: float) -> int:
+    below = floor(x)
+    excess = x - below
+    return below + ((excess > 0.5) | ((excess == 0.5) & (below % 2 == 1)))
+
+
+def isinf(x: Any, /) -> bool:
+    return abs(float(x)) == math.inf
+
+
+def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    a, b = float(a), float(b)
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    allowed = builtins.max(rel_tol * builtins.max(abs(a), abs(b)), abs_tol)
+    return a == b or (math.isfinite(a) and math.isfinite(b) and abs(a - b) <= allowed)
+
+
+def replace(record: Any, /, **changes: Any) -> Any:
+    for field in dataclasses.fields(record):
+        if field.init and field.name not in changes:
+            changes[field.name] = getattr(record, field.name)
+    return type(record)(**changes)
+
+
+def hasattr(owner: Any, name: str, /) -> bool:
+    return attribute_or(owner, name, _NOT_GIVEN) is not _NOT_GIVEN
+
+
+def attribute_or(owner: Any, name: str, default: Any) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        return default

@@ -1,0 +1,133 @@
+"""The state of one attempt at tracing a function."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import CodeType, FunctionType, MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from typegrad._compiler.frontend import objects
+from typegrad._compiler.frontend.heap import Heap, Hints, Position
+from typegrad._compiler.frontend.layouts import Rows, rows_in
+from typegrad._compiler.frontend.merging import Merger
+from typegrad._compiler.frontend.origins import Fixed
+from typegrad._compiler.frontend.outside import Outside
+from typegrad._compiler.frontend.signals import Refusal
+from typegrad._compiler.frontend.syntax import Definition
+from typegrad._core.tracing import Raw, Tracer
+from typegrad._trees.containers import open_container
+
+MOST_UNROLLED = 5000  # Iterations in one trace that are written out one by one.
+
+
+class Location(NamedTuple):
+    filename: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.filename}:{self.line}"
+
+
+class Session:
+    """Also the `Frontend` through which library code reaches the user's functions."""
+
+    def __init__(self, outside: Outside, hints: Hints, where: Location, *, unrolls: bool) -> None:
+        self.outside = outside
+        self.hints = hints
+        self.heap = Heap(hints)
+        self.where = where  # The last line of the user's own code.
+        self.path: tuple[Hashable, ...] = ()  # The calls that led there.
+        # For each function that is running, how deep in staged blocks each of its calls began.
+        self.active: defaultdict[CodeType, list[int]] = defaultdict(list)
+        self.handlers = 0  # How many `try` and `with` blocks may catch an exception.
+        self.explicit: list[BaseException] = []  # What `raise` statements have raised for those.
+        self.unroll_allowance = 8 if unrolls else 1  # Copies of a body that short loops may make.
+        self.tested_for_none: set[Hashable] = set()
+        self.cells: dict[int, Any] = {}  # The variables of local closures, by the ids of cells.
+        self.definitions: dict[CodeType, Definition | None] = {}
+        self.notes: dict[str, None] = {}  # What could not be staged.
+        self.surprises: list[str] = []  # Errors in branches that no `raise` stands for.
+        self._unrolled = 0
+        self._originals: dict[int, tuple[Any, Any]] = {}
+
+    def apply(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """Trace a call that the traced program makes."""
+        raise NotImplementedError
+
+    def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], /) -> Any:
+        """Trace a call that library code makes."""
+        raise NotImplementedError
+
+    def adopt(self, outside: Any, /) -> Any:
+        raise NotImplementedError
+
+    def known(self, tracer: Tracer, /) -> Raw | None:
+        return self.outside.known(tracer)
+
+    def run(self, function: Any, /, *args: Any) -> Any:
+        return self.apply(function, args, {})
+
+    def merger(self, position: Position) -> Merger:
+        return Merger(self.outside, self.heap, position)
+
+    def note(self, text: str) -> None:
+        self.notes[f"{self.where}: {text}"] = None
+
+    def spend(self, iterations: int) -> None:
+        self._unrolled += iterations
+        if self._unrolled > MOST_UNROLLED:
+            reason = f" ({next(reversed(self.notes))})" if self.notes else ""
+            raise Refusal(f"would unroll more than {MOST_UNROLLED} iterations{reason}")
+
+    def drained(self, iterator: Iterator[Any]) -> list[Any]:
+        """The items of a real iterator, which may be endless."""
+        items = list(itertools.islice(iterator, 100 * MOST_UNROLLED))
+        self.spend(len(items) // 99)
+        return items
+
+    def stands_for(self, copy: Any, original: Any) -> Any:
+        """Note that `copy` was handed out in place of `original`."""
+        self._originals[id(copy)] = original, copy
+        return copy
+
+    def original(self, x: Any) -> Any:
+        return self._originals[id(x)][0] if id(x) in self._originals else x
+
+    def entered(self, x: Any) -> Any:
+        """Make what was reached by other means than tracing known to the trace."""
+        x = self.original(x)
+        if type(x) is tuple:
+            return tuple(map(self.entered, x))
+        is_known = self.heap.owns(x) or self.outside.source(x) is not None
+        is_ours = objects.is_library(x) and not isinstance(x, type)
+        if is_known or is_ours or objects.is_plain(x) or isinstance(x, MethodType):
+            return x
+        return self.outside.read(Fixed(x), x)
+
+    def received(self, x: Any, joined_at: Sequence[Position] = ()) -> Any:
+        """Take over the objects in a fresh result of code that is not traced."""
+        x = self.original(x)
+        if self.heap.owns(x) or self.outside.source(x) is not None or objects.is_library(x):
+            return x
+        contents = objects.opened(x) if joined_at else open_container(x)
+        if (contents and not isinstance(x, tuple)) or isinstance(x, np.ndarray | set):
+            self.heap.own(x)
+            for position in joined_at:
+                self.heap.tie(x, position)
+        for child in contents[1] if contents else ():
+            if not isinstance(child, (*objects.HOLDERS, *objects.NUMBERS, FunctionType)):
+                self.received(child, joined_at)
+        return x
+
+    def row(self, rows: Rows, index: Raw) -> Any:
+        """An item of `rows`. It is a copy, so that changing it would not change the list."""
+        return self.received(rows.at(index), [self.heap.position])
+
+    def items(self, x: Any) -> list[Any]:
+        """The items of a list or tuple, one by one."""
+        if rows := rows_in(x):
+            return [self.row(rows, np.int64(i)) for i in range(rows.size.value)]
+        contents = self.outside.parts(x)
+        return list(contents[1] if contents else x)

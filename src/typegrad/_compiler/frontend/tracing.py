@@ -1,0 +1,157 @@
+"""Traces one call of a function into a block, with the guards under which that block holds."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from typegrad._compiler.frontend import objects, sequences
+from typegrad._compiler.frontend.calls import Interpreter
+from typegrad._compiler.frontend.heap import Hints
+from typegrad._compiler.frontend.layouts import Layout, Lost, Same, Table, Tree, rows_in
+from typegrad._compiler.frontend.origins import Argument, Guard, Origin
+from typegrad._compiler.frontend.outside import Generality, Outside
+from typegrad._compiler.frontend.session import Location, Session
+from typegrad._compiler.frontend.signals import Doubt, Raised, Refusal, Restart
+from typegrad._core.ir import Block, Var, suggest_name
+from typegrad._core.primitive import Primitive
+from typegrad._core.staging import NeedsValue, Stage
+from typegrad._core.tracing import Params, Raw
+from typegrad._transforms.parameters import parameters_of
+
+_MOST_STEPS = 100_000
+_MOST_RESTARTS = 200
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A call as a block. `inputs` tells how to get each of the block's inputs."""
+
+    block: Block
+    inputs: Sequence[Origin]
+    guards: Sequence[Guard]
+    result: Layout  # How the block's outputs make up the result.
+    notes: Sequence[str]  # What could not be staged, and is guarded or unrolled.
+    surprises: Sequence[str]  # Errors that were met in branches, which then count as raising.
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Why a call cannot be compiled, for as long as `guards` hold."""
+
+    reason: str
+    where: Location
+    guards: Sequence[Guard]
+    may_be_real: bool  # Tracing met an error, which the function may raise uncompiled too.
+
+    def __str__(self) -> str:
+        return f"at {self.where} (line {self.where.line}) it {self.reason}"
+
+
+class _TopStage(Stage):
+    def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        if len(self.steps) > _MOST_STEPS:
+            raise Refusal(f"takes more than {_MOST_STEPS} steps outside of loops")
+        return super().process(primitive, args, params)
+
+    def evaluate(self, var: Var) -> Raw:
+        # The error belongs to an earlier step, so the handlers that are active now must not see it.
+        try:
+            return super().evaluate(var)
+        except Exception as error:
+            raise Doubt(_raises(error)) from None
+
+
+def trace(
+    function: Any,
+    args: Sequence[Any],
+    keywords: Mapping[str, Any],
+    generality: Generality,
+    *,
+    careful: bool = False,
+    readable: bool = False,
+) -> Traced | Refused:
+    """Trace `function(*args, **keywords)`. `readable` keeps even short loops as loops.
+
+    Raises `UnderTransform` if the call reads a value of a transform around it.
+    """
+    hints = Hints()
+    for attempt in range(_MOST_RESTARTS + 1):
+        stage = _TopStage(careful=careful, lean=readable)
+        outside = Outside(stage, generality)
+        session = Interpreter(outside, hints, location_of(function), unrolls=not readable)
+        stage.frontend = session
+        try:
+            if attempt == _MOST_RESTARTS:
+                raise Refusal("has too many variables that change in kind or shape")
+            with stage:
+                return _trace(session, function, args, keywords)
+        except Restart:
+            continue
+        except Refusal as refusal:
+            reason, may_be_real = str(refusal), isinstance(refusal, Doubt)
+        except NeedsValue as obstacle:
+            reason, may_be_real = f"cannot be staged or guarded, since {obstacle}", False
+        except RecursionError:
+            reason, may_be_real = "calls functions too deeply for tracing", True
+        except Exception as error:
+            reason, may_be_real = _raises(error), True
+        break
+    return Refused(reason, session.where, list(outside.guards), may_be_real)
+
+
+def _trace(
+    session: Interpreter, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]
+) -> Traced:
+    outside, parameters = session.outside, parameters_of(function)
+
+    def argument(key: int | str, value: Any) -> Any:
+        name = key if isinstance(key, str) else parameters.at(key).name
+        standin = outside.read(Argument(key, name), value)
+        if isinstance(standin, objects.HOLDERS):
+            suggest_name(standin._raw, name)
+        return standin
+
+    given = [argument(i, x) for i, x in enumerate(args)]
+    named = {name: argument(name, x) for name, x in keywords.items()}
+    result = session.original(session.apply_typed(function, given, named))
+    result = _countable(session, result)
+    merger = session.merger(None)
+    layout = merger.describe(result)
+    if isinstance(layout, Lost):
+        raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
+    block, _ = outside.stage.finish(merger.flatten(layout, result))
+    guards, notes = list(outside.guards), list(session.notes)
+    return Traced(block, list(outside.inputs), guards, layout, notes, session.surprises)
+
+
+def _countable(session: Session, x: Any) -> Any:
+    """A result in which every list has a known length, and every snapshot is its original."""
+    x = session.original(x)
+    if rows_in(x):
+        rows = sequences.stacked(session, x)
+        assert rows is not None
+        return session.items([rows]) if _holds_objects(rows.item) else [rows]
+    if session.outside.source(x) or (contents := objects.opened(x)) is None:
+        return x
+    return contents[0].build([_countable(session, child) for child in contents[1]])
+
+
+def _holds_objects(item: Layout) -> bool:
+    if isinstance(item, Tree):
+        return any(map(_holds_objects, item.children))
+    if isinstance(item, Table):
+        return _holds_objects(item.item)
+    return isinstance(item, Same) and not objects.is_plain(item.value)
+
+
+def _raises(error: Exception) -> str:
+    kind = error.kind if isinstance(error, Raised) else type(error)
+    return f"raises {kind.__name__} when it is traced: {error}"
+
+
+def location_of(function: Any) -> Location:
+    while objects.is_library(function) and hasattr(function, "function"):
+        function = function.function
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return Location(code.co_filename, code.co_firstlineno) if code else Location("<unknown>", 0)
