@@ -72,9 +72,7 @@ EDITS = [
     ),
     (
         INNER.replace(", metadata=tg.CONSTANT", ""),
-        USER.replace("after the mark goes", 'error: [tg-input] "p.inner.rate"').replace(
-            "after the kind changes", "error: [tg-unknown]"
-        ),
+        USER.replace("after the mark goes", 'error: [tg-input] "p.inner.rate"'),
     ),
     (INNER, USER),
 ]

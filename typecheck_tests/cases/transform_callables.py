@@ -41,6 +41,10 @@ assert_type(tg.hessian(loss, wrt="y")(v, m, u), M[K, K])
 assert_type(tg.vjp(loss, v, m, u)[1](1.0), tuple[CV[N], M[K, N], CV[K]])
 assert_type(derive(tg.sin)(1.0), Scalar)
 assert_type(derive(tg.sin)(v), M[N, N])
+assert_type(tg.jvp(tg.sin, (1.0,), (1.0,)), tuple[Scalar, Scalar])
+assert_type(tg.grad(tg.logsumexp)(m), M[K, N])
+assert_type(tg.hessian(tg.logsumexp)(v), M[N, N])
+assert_type(tg.grad(tg.dot)(v.T, v.T), tuple[RV[N], RV[N]])
 assert_type(tg.grad(tg.grad(tg.tanh))(s), Scalar)
 
 

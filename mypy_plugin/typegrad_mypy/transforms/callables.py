@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Final
@@ -41,11 +43,13 @@ from mypy.types import (
 
 from .. import kinds
 from .checker import Checker, Problem, any_type, unknown
-from .leaves import is_a
+from .containers import resolve
+from .leaves import is_a, is_value
 from .trees import widen
 
 Rule = Callable[[CallableType], Sequence[CallableType]]
 
+_MOST_OVERLOADS: Final = 16
 _RANKS: Final = {kinds.SCALAR: "", kinds.COLUMN: "N", kinds.ROW: "N", kinds.MATRIX: "RC"}
 
 
@@ -101,14 +105,32 @@ def name_of(signature: CallableType) -> str:
     return signature.name.partition(" of ")[0] if signature.name else "f"
 
 
-def transform(checker: Checker, name: str, f: Type, expression: Expression, rule: Rule) -> Type:
-    """The type of a transformed function: `rule` applied to each signature that it fits."""
+def transform(
+    checker: Checker,
+    name: str,
+    f: Type,
+    expression: Expression,
+    rule: Rule,
+    *,
+    by_kind: bool = False,
+) -> Type:
+    """The type of a transformed function: `rule` applied to each signature that it fits.
+
+    `by_kind` is for a rule whose result depends on the kinds of the arguments.
+    """
     proper = get_proper_type(f)
     if isinstance(proper, UnionType):
         return make_simplified_union(
-            [transform(checker, name, item, expression, rule) for item in proper.items]
+            [
+                transform(checker, name, item, expression, rule, by_kind=by_kind)
+                for item in proper.items
+            ]
         )
-    signatures = signature_of(checker, f, expression).items
+    signatures: list[CallableType] = [
+        each.with_unpacked_kwargs() for each in signature_of(checker, f, expression).items
+    ]
+    if by_kind:
+        signatures = [each for whole in signatures for each in _by_kind(checker, whole)]
     items = [
         item.copy_modified(
             name=f"{name}({name_of(item)})",
@@ -117,7 +139,7 @@ def transform(checker: Checker, name: str, f: Type, expression: Expression, rule
             definition=None,
             special_sig=None,
         )
-        for item in _apply(checker, rule, [each.with_unpacked_kwargs() for each in signatures])
+        for item in _apply(checker, rule, signatures)
     ]
     return items[0] if len(items) == 1 else Overloaded(items)
 
@@ -152,15 +174,38 @@ def _specialisations(checker: Checker, signature: CallableType) -> Iterator[Call
         if is_subtype(checker.instance(kind, *[any_type()] * len(names)), variable.upper_bound):
             axes: list[TypeVarType] = []
             for name in names:
-                axes.append(new_dimension(checker, name, [*signature.variables, *axes]))
+                axes.append(new_variable(checker, name, [*signature.variables, *axes]))
             choices.append((checker.instance(kind, *axes), axes))
     for choice, axes in choices:
         special = expand_type(signature, {variable.id: choice})
         yield special.copy_modified(variables=[*others, *axes])
 
 
-def new_dimension(checker: Checker, name: str, taken: Sequence[TypeVarLikeType]) -> TypeVarType:
-    """A type variable for a dimension, which differs from those taken in name and identity."""
+def _by_kind(checker: Checker, signature: CallableType) -> list[CallableType]:
+    """Signatures that tell which kind each parameter gets, where `signature` allows several."""
+    variables = list(signature.variables)
+    choices: list[list[Type]] = []
+    for parameter in signature.arg_types:
+        proper = resolve(parameter)
+        if isinstance(proper, UnionType) and all(map(is_value, proper.items)):
+            choices.append(proper.items)
+        elif isinstance(proper, Instance) and proper.type.fullname == kinds.DIFFERENTIABLE:
+            variables.append(
+                new_variable(checker, "V", variables).copy_modified(upper_bound=proper)
+            )
+            choices.append([variables[-1]])
+        else:
+            choices.append([parameter])
+    if math.prod(map(len, choices)) > _MOST_OVERLOADS:
+        return [signature]
+    return [
+        signature.copy_modified(arg_types=list(types), variables=variables)
+        for types in itertools.product(*choices)
+    ]
+
+
+def new_variable(checker: Checker, name: str, taken: Sequence[TypeVarLikeType]) -> TypeVarType:
+    """A type variable that differs from those taken in name and identity."""
     while any(variable.name == name for variable in taken):
         name += "_"
     number = min([0, *(variable.id.raw_id for variable in taken)]) - 1

@@ -71,12 +71,11 @@ class _Transform:
         def rule(signature: CallableType) -> list[CallableType]:
             if self.differentiates:
                 inputs = input_of(checker, signature, expression, Wrt.read(self.wrt))
-                signature = signature.copy_modified(
-                    ret_type=self._result(checker, inputs, signature)
-                )
+                result = self._result(checker, inputs, signature)
+                signature = signature.copy_modified(ret_type=result)
             return [converting(checker, signature)]
 
-        return transform(checker, self.name, f, expression, rule)
+        return transform(checker, self.name, f, expression, rule, by_kind=self.differentiates)
 
     def _result(self, checker: Checker, inputs: Type, signature: CallableType) -> Type:
         function, output = name_of(signature), signature.ret_type

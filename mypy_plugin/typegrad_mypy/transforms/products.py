@@ -18,7 +18,7 @@ from .containers import declared, resolve
 from .derive import require_scalar
 from .lambdas import converted, typing_lambdas
 from .leaves import is_a, is_vague
-from .trees import as_input, as_output, widen
+from .trees import as_input, as_output, numbers_as_scalars, widen
 
 
 class _Call(NamedTuple):
@@ -32,7 +32,7 @@ class _Call(NamedTuple):
 def _call(checker: Checker, ctx: MethodContext, name: str, primals: Sequence[Type]) -> _Call:
     f, expression = ctx.arg_types[0][0], ctx.args[0][0]
     callee = transform(checker, name, f, expression, lambda each: [converting(checker, each)])
-    signature = checker.call(callee, primals)
+    signature = checker.call(callee, [numbers_as_scalars(checker, each) for each in primals])
     inputs = []
     for index, primal in enumerate(primals):
         formal = signature.argument_by_position(index) or signature.var_arg()

@@ -92,7 +92,7 @@ def _require_values(checker: Checker, tree: Type, name: str, code: ErrorCode, fi
 def _refusal(checker: Checker, path: str, leaf: ProperType) -> str:
     if is_number(leaf):
         fix = "make it a Scalar"
-    elif is_array(leaf):
+    elif is_array(leaf) or is_a(leaf, kinds.INDEX):
         fix = "make it a CV, RV or Matrix"
     else:
         fix = "use typed values, or tuples, lists, dicts and dataclasses of them"

@@ -20,7 +20,7 @@ from mypy.types import (
 from .. import codes, kinds
 from ..hooks import Hooks
 from .blocks import BLOCKS, is_record, product
-from .callables import converting, name_of, new_dimension, own_parameters, transform
+from .callables import converting, name_of, new_variable, own_parameters, transform
 from .checker import HOOKED, Checker, Problem, answering, any_type, unknown
 from .containers import map_items, resolve
 from .lambdas import converted, outer_call, typing_lambdas
@@ -45,7 +45,7 @@ def _vmap(checker: Checker, ctx: MethodContext) -> Type:
     def rule(signature: CallableType) -> list[CallableType]:
         return _signatures(checker, signature)
 
-    return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule)
+    return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule, by_kind=True)
 
 
 def _batch(checker: Checker, axis: Type, tree: Type) -> Type:
@@ -71,7 +71,7 @@ def _signatures(checker: Checker, signature: CallableType) -> list[CallableType]
     function = name_of(signature)
     if isinstance(output := resolve(signature.ret_type), AnyType):
         raise unknown(output, f'Cannot tell what "{function}" returns; annotate its result')
-    axis = new_dimension(checker, "B", signature.variables)
+    axis = new_variable(checker, "B", signature.variables)
     signature = signature.copy_modified(
         ret_type=_batch(checker, axis, output), variables=[axis, *signature.variables]
     )
