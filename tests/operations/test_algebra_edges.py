@@ -173,6 +173,7 @@ CASES = {
         lambda x: distances(many_copies(x.reshape(2, 1)))[0, 1],
         *([0.3, 0.3], 2, [[2, -2], [-2, 2]]),
     ),
+    "eigenvalues of NaN": (lambda t: linalg.eigvalsh(M([[1, 0], [t, 2]])).sum(), NAN, 1, NAN),
     # Kinks.
     "sort at a tie": (lambda x: tg.dot(tg.sort(x), CV([1, 10, 100])), [4, 1, 4], 1, [55, 1, 55]),
     "sort of rows": (lambda a: tg.sort(a)[0, 1], [[1, 2], [2, 2]], 1, [[0, 1], [0, 0]]),

@@ -68,7 +68,7 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
     """Multiply by a partial derivative."""
     if type(partial) is Only:
         selected, partial = partial
-        if careful:
+        if careful or type(tangent) is Masked:
             tangent = restrict(tangent, selected)
             if tangent is None:
                 return None

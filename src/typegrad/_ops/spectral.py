@@ -31,8 +31,9 @@ _UNRESOLVED_GAP = 16  # In rounding errors of the largest value.
 
 
 def _shared(tangent: Raw, values: Raw) -> Raw:
-    """Equal values share their tangents equally."""
+    """Equal values share their tangents equally, and a NaN keeps its own."""
     is_tied = equal(as_columns(values), as_rows(values))
+    is_tied = is_tied | on_diagonal(is_tied.shape)
     ties = row_sums(as_dtype(is_tied, values.dtype))
     return row_sums(where(is_tied, as_rows(tangent), 0.0)) / ties
 
