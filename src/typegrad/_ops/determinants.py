@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,38 @@ class _Det(MatrixRoutine):
         return matrix_sums(tangents[0] * cofactors(a))
 
 
+def products_of_others(s: Raw, count: int) -> Raw:
+    """For each choice of `count` entries, the product of the rest; 0 if one is chosen twice."""
+    picks = np.indices((s.shape[-1],) * count, sparse=True)
+
+    def sum_of_others(x: Raw) -> Raw:
+        everything = x.sum(-1).reshape(x.shape[:-1] + (1,) * count)
+        return everything - sum(x[..., pick] for pick in picks)
+
+    is_nonzero = sum_of_others(s == 0) == 0
+    for first, second in itertools.combinations(picks, 2):
+        is_nonzero = is_nonzero & (first != second)
+    logs = np.log(np.where(s == 0, 1, s), dtype=np.float64)
+    return np.where(is_nonzero, np.exp(sum_of_others(logs)), 0)
+
+
+def cofactors_of_diagonal(s: Raw, directions: Sequence[Raw]) -> Raw:
+    """Leibniz's formula over the rows that are differentiated: one, and one per direction."""
+    rows = range(len(directions) + 1)
+    weights, result = products_of_others(s, len(rows)), 0
+    for columns in itertools.permutations(rows):
+        operands: list[Any] = [weights, [..., *rows]]
+        for row, direction in enumerate(directions, 1):
+            operands += [direction, [..., row, columns[row]]]
+        if columns[0]:
+            term = np.einsum(*operands, [..., 0, columns[0]])
+        else:
+            term = np.einsum(*operands, [..., 0])[..., None] * np.eye(s.shape[-1])
+        swaps = sum(i > j for i, j in itertools.combinations(columns, 2))
+        result = result + (-1) ** swaps * term
+    return result
+
+
 class _Cofactors(MatrixRoutine):
     """`(a, *directions)`: the gradient of `det`, differentiated once along each direction.
 
@@ -54,45 +87,17 @@ class _Cofactors(MatrixRoutine):
 
     @staticmethod
     def routine(a: Raw, *directions: Raw) -> Raw:
-        import itertools
-
         if not directions and (determinant := np.linalg.det(a)).all():
             plain = determinant[..., None, None] * np.linalg.inv(a).swapaxes(-1, -2)
             if np.isfinite(plain).all():
                 return plain
-
-        # In the basis of its singular vectors `a` is diagonal, and Leibniz's formula is short.
+        # In the basis of its singular vectors `a` is diagonal, where nothing need be inverted.
         is_finite = np.isfinite(a).all((-2, -1), keepdims=True)
         u, s, vt = np.linalg.svd(np.where(is_finite, a, 0))
         turned = [u.swapaxes(-1, -2) @ e @ vt.swapaxes(-1, -2) for e in directions]
-        n, order = a.shape[-1], len(directions) + 1
-
-        # For each choice of `order` different singular values, the product of all the others.
-        picks = np.indices((n,) * order, sparse=True)
-
-        def sum_of_others(x: Raw) -> Raw:
-            everything = x.sum(-1).reshape(x.shape[:-1] + (1,) * order)
-            return everything - sum(x[..., pick] for pick in picks)
-
-        counts = sum_of_others(s == 0) == 0
-        for first, second in itertools.combinations(picks, 2):
-            counts = counts & (first != second)
-        logs = np.log(np.where(s == 0, 1, s), dtype=np.float64)
-        weights = np.where(counts, np.exp(sum_of_others(logs)), 0)
-
-        gradient = 0
-        for columns in itertools.permutations(range(order)):
-            operands: list[Any] = [weights, [..., *range(order)]]
-            for row, e in enumerate(turned, 1):
-                operands += [e, [..., row, columns[row]]]
-            if columns[0]:
-                term = np.einsum(*operands, [..., 0, columns[0]])
-            else:
-                term = np.einsum(*operands, [..., 0])[..., None] * np.eye(n)
-            swaps = sum(i > j for i, j in itertools.combinations(columns, 2))
-            gradient = gradient + (-1) ** swaps * term
         sign = np.sign(np.linalg.det(u @ vt))[..., None, None]
-        return np.where(is_finite, sign * (u @ gradient @ vt), np.nan).astype(a.dtype)
+        result = sign * (u @ cofactors_of_diagonal(s, turned) @ vt)
+        return np.where(is_finite, result, np.nan).astype(a.dtype)
 
     def infer(self, *args: Raw) -> Spec:
         return Spec(np.broadcast_shapes(*(x.shape for x in args)), args[0].dtype)

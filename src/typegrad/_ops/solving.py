@@ -24,6 +24,8 @@ from typegrad._ops.matrices import (
 from typegrad._ops.products import matmul
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.shaping import move_axis, reshape, swap_last
+from typegrad._ops.substitution import substitute
+from typegrad.errors import LinAlgError
 
 # A larger Cholesky factor is differentiated by halves, which takes a quarter of the arithmetic.
 _LARGEST_UNSPLIT = 160
@@ -77,61 +79,19 @@ class _Solve(_System):
 class _SolveTriangular(_System):
     @staticmethod
     def routine(a: Raw, b: Raw, *, lower: bool, transposed: bool) -> Raw:
-        import scipy.linalg
+        from scipy.linalg import solve_triangular
 
+        x = np.empty(b.shape, b.dtype)
+        for i in np.ndindex(a.shape[:-2]):
+            x[i] = solve_triangular(a[i], b[i], int(transposed), lower, check_finite=False)
+        return x
+
+    def evaluate(self, a: Raw, b: Raw, *, lower: bool, transposed: bool) -> Raw:
+        """What `routine` gives, several times sooner."""
         diagonal = a.diagonal(0, -2, -1)
         if np.count_nonzero(diagonal) < diagonal.size:
-            raise np.linalg.LinAlgError("singular matrix")
-        if transposed:
-            a, lower = a.swapaxes(-1, -2), not lower
-        letter = "d" if a.dtype == np.float64 else "s"
-        n, columns = b.shape[-2:]
-
-        def substituted(a: Raw, b: Raw) -> Raw:
-            # BLAS reads a matrix by columns, so it is given whichever of a and a.T needs no copy.
-            flip = not a.flags.f_contiguous
-            stored, is_lower = (np.asfortranarray(a.T), not lower) if flip else (a, lower)
-            # On 1024 numbers or more it would wake SciPy's threads, which compete with NumPy's.
-            width = 1023 // len(a)
-            if width < 2:
-                trsv = getattr(scipy.linalg.blas, letter + "trsv")
-                return np.array([trsv(stored, y, lower=is_lower, trans=flip) for y in b.T]).T
-            trsm = getattr(scipy.linalg.blas, letter + "trsm")
-            parts = [
-                trsm(1.0, stored, b.T[i : i + width], side=1, lower=is_lower, trans_a=not flip).T
-                for i in range(0, columns, width)
-            ]
-            return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
-
-        def by_inverse(a: Raw, b: Raw, x: Raw) -> None:
-            # A product is faster than substitution, and as good if the block is well conditioned.
-            a = np.tril(a) if lower else np.triu(a)
-            inverse, _ = getattr(scipy.linalg.lapack, letter + "trtri")(a, lower=lower)
-            np.matmul(inverse, b, out=x)
-            if not (abs(inverse).max() * abs(a).max() < 1e3 and np.isfinite(x[0]).all()):
-                x[:] = substituted(a, b)
-
-        is_small = columns < 8 or n * columns < 4096
-        if a.ndim == 2 and is_small and b.size:
-            return substituted(a, b)
-        x = np.empty(b.shape, b.dtype)
-        # Many small systems advance together, a row at a time; others go by blocks of rows.
-        together = n * columns < 64 or not b.size
-        height = 1 if together else n if is_small else 64
-        for item in [()] if together else np.ndindex(a.shape[:-2]):
-            for top in range(0, n, height)[:: 1 if lower else -1]:
-                rows = slice(top, top + height)
-                done = slice(0, top) if lower else slice(top + height, n)
-                equations, rest = a[item][..., rows, :], b[item][..., rows, :]
-                if done.start < done.stop:
-                    rest = rest - equations[..., done] @ x[item][..., done, :]
-                if together:
-                    x[..., rows, :] = rest / equations[..., rows]
-                elif is_small:
-                    x[item] = substituted(equations, rest)
-                else:
-                    by_inverse(equations[:, rows], rest, x[item][rows])
-        return x
+            raise LinAlgError(self.failure)
+        return substitute(a.swapaxes(-1, -2) if transposed else a, b, lower != transposed)
 
     def coefficients(self, a: Raw, **params: Any) -> Raw:
         triangle = tril(a) if params["lower"] else triu(a)
