@@ -1,6 +1,5 @@
 """Picks the variant of a `jit` function that fits a call, compiles one, or runs uncompiled."""
 
-import copy
 import functools
 import threading
 import warnings
@@ -66,7 +65,7 @@ class Dispatcher:
     def trace(self, args: Args, keywords: Keywords) -> Traced | Refused:
         """What a new variant for this call would be made from."""
         with self._lock:
-            return trace(self._owner.function, args, keywords, copy.copy(self._generality))
+            return trace(self._owner.function, args, keywords, self._generality.copy())
 
     def serve(self, args: Args, keywords: Keywords) -> Any:
         return self.resume(None, MISMATCH, args, keywords)

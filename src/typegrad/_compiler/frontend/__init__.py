@@ -11,7 +11,7 @@ reads, writes and calls. From the bottom up:
 - `calls`, `library`, `numeric`: which calls are traced, run as they are, or refused.
 """
 
-from typegrad._compiler.frontend.outside import Generality
+from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.signals import UnderTransform
 from typegrad._compiler.frontend.tracing import Refused, Traced, trace
 

@@ -12,6 +12,7 @@ from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._values.standins import Number, StagedArray
 
+_OF_SHAPE = ("shape", "ndim", "size", "dtype")
 _STEADY_PACKAGES = frozenset(["typegrad", "typing", "builtins", *objects.NUMERIC_PACKAGES])
 
 
@@ -23,10 +24,12 @@ def get_attribute(session: Session, owner: Any, name: str) -> Any:
         if objects.package_of(owner) in _STEADY_PACKAGES:
             return getattr(owner, name)
         return outside.attribute(owner, name)
+    if name in _OF_SHAPE:
+        owner = outside.with_checked_shape(owner)
     if isinstance(owner, super):
         return _of_super(session, owner, name)
     if isinstance(owner, Number) or (
-        isinstance(owner, StagedArray) and name not in ("shape", "ndim", "dtype")
+        isinstance(owner, StagedArray) and name not in _OF_SHAPE
     ):
         return getattr(session.received(numeric.concrete(session, owner)), name)
     if objects.is_users_class(type(owner)):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typegrad._compiler.frontend import objects
+from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.origins import (
     Applied,
     Attribute,
@@ -53,27 +54,6 @@ class Source(NamedTuple):
 
     origin: Origin
     value: Any
-
-
-class Generality:
-    """Decides which outside numbers are inputs: all floats, and the ints that have changed."""
-
-    def __init__(self) -> None:
-        self._seen: dict[Origin, int | None] = {}
-
-    def __copy__(self) -> "Generality":
-        twin = Generality()
-        twin._seen = dict(self._seen)
-        return twin
-
-    def is_input(self, origin: Origin, value: Any) -> bool:
-        if type(value) in (float, np.float64, np.float32):
-            return True
-        if not (type(value) is int or isinstance(value, np.signedinteger)) or abs(value) >= 2**62:
-            return False
-        if self._seen.setdefault(origin, value) != value:
-            self._seen[origin] = None
-        return self._seen[origin] is None
 
 
 class Outside:
@@ -177,10 +157,15 @@ class Outside:
         pairs = zip(shell.keys, children)
         return shell, [self.read(item(source.origin, key), child) for key, child in pairs]
 
+    def with_checked_shape(self, x: Any) -> Any:
+        """`x`, or for an outside array its input, whose shape the machine code checks."""
+        source = self.source(x)
+        return StagedArray(self.array(source)) if source and _is_native(x) else x
+
     def array(self, source: Source) -> Raw:
         """An input for what an outside array or pandas object holds."""
         origin, value = source
-        if not (type(value) is np.ndarray and value.dtype in (FLOAT64, FLOAT32, INT, BOOL)):
+        if not _is_native(value):
             origin, value = Applied(as_array, (origin,)), as_array(value)
         return self._input(origin, value)
 
@@ -319,6 +304,10 @@ def _error_of(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> t
     except Exception as error:
         return type(error)
     return None
+
+
+def _is_native(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype in (FLOAT64, FLOAT32, INT, BOOL)
 
 
 def _contiguous(array: Any) -> Any:

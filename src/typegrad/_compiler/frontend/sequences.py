@@ -37,8 +37,8 @@ def length(session: Session, x: Any) -> Any:
         return rows.size.value
     if isinstance(x, Indexed):
         return x.length
-    if isinstance(x, StagedArray):
-        return x.shape[0]
+    if isinstance(array := session.outside.with_checked_shape(x), StagedArray):
+        return array.shape[0]
     if session.outside.source(x) and not isinstance(x, objects.HOLDERS):
         return session.outside.ask(len, x)
     return len(x)

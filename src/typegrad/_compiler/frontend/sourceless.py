@@ -76,9 +76,9 @@ class Bridge:
         if type(x) is tuple:
             return tuple(map(self.wrap, x))
         is_error = issubclass(x if isinstance(x, type) else type(x), BaseException)
-        if isinstance(x, Value | Number) or objects.is_plain(x) or is_error or runs_itself(x):
-            if not isinstance(x, types.GenericAlias):
-                return x
+        is_plain = objects.is_plain(x) and not isinstance(x, types.GenericAlias)
+        if isinstance(x, Value | Number) or is_plain or is_error or runs_itself(x):
+            return x
         if id(x) not in self._proxies:
             self._proxies[id(x)] = Proxy(self, x)
         return self._proxies[id(x)]

@@ -10,7 +10,8 @@ from typegrad._compiler.frontend.calls import Interpreter
 from typegrad._compiler.frontend.heap import Hints
 from typegrad._compiler.frontend.layouts import Layout, Lost, Same, Table, Tree, rows_in
 from typegrad._compiler.frontend.origins import Argument, Guard, Origin
-from typegrad._compiler.frontend.outside import Generality, Outside
+from typegrad._compiler.frontend.outside import Outside
+from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.session import Location, Session
 from typegrad._compiler.frontend.signals import Doubt, Raised, Refusal, Restart
 from typegrad._core.ir import Block, Var, suggest_name
@@ -29,6 +30,7 @@ class Traced:
 
     block: Block
     inputs: Sequence[Origin]
+    values: Sequence[Raw]  # What the inputs hold in this call.
     guards: Sequence[Guard]
     result: Layout  # How the block's outputs make up the result.
     notes: Sequence[str]  # What could not be staged, and is guarded or unrolled.
@@ -122,7 +124,8 @@ def _trace(
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
     block, _ = outside.stage.finish(merger.flatten(layout, result))
     guards, notes = list(outside.guards), list(session.notes)
-    return Traced(block, list(outside.inputs), guards, layout, notes, session.surprises)
+    values = [outside.stage.evaluate(var) for var in block.inputs]
+    return Traced(block, list(outside.inputs), values, guards, layout, notes, session.surprises)
 
 
 def _countable(session: Session, x: Any) -> Any:
