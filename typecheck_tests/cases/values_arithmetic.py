@@ -41,6 +41,12 @@ assert_type(Tensor(np.ones((2, 3, 3))) + t, Tensor[Batch, Row, Feature])
 # A constructor takes its dimensions from the context, and renames.
 declared: CV[Feature] = CV([1.0, 2.0, 3.0])
 assert_type(CV[Row](w) + y, CV[Row])
+mixed = [s, 1.0]
+assert_type(M([mixed, mixed]), M[Any, Any])
+CV(x)  # error: [tg-kind] "x" has 2 axes, which a ColumnVector cannot hold; use M
+M[Row, Feature]([1, 2])  # error: [tg-kind] The data has 1 axis, which a Matrix cannot hold
+Tensor([y, y])  # error: [tg-kind] The data has 2 axes
+CV(3)  # error: [tg-kind] use Scalar
 
 y + w  # error: [tg-dimension] The length of "y" is Row, but the length of "w" is Feature
 x + w  # error: [tg-dimension] The rows of "x" are Row, but the length of "w" is Feature

@@ -26,6 +26,7 @@ assert_type(min(1, s) * y, CV[Row])
 assert_type(sorted(y), list[Scalar])
 assert_type(sum([1, 2]), int)
 assert_type(max(1.0, 2.0), float)
+assert_type(y / len(y) ** 0.5 * 0.9**1.5, CV[Row])
 
 assert_type(float(s), float)
 assert_type(list(map(float, y)), list[float])

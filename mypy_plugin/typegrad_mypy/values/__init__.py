@@ -8,6 +8,7 @@ from typegrad_mypy import kinds
 from typegrad_mypy.hooks import Hooks
 from typegrad_mypy.values import (
     axes,
+    constructors,
     elementwise,
     functions,
     indexing,
@@ -73,6 +74,7 @@ HOOKS = Hooks(
     function_signature=_each(_FUNCTIONS, "*", functions.signature_hook),
     function={
         **_each(_FUNCTIONS, "*", functions.result_hook),
+        **dict.fromkeys(_VALUES, constructors.construct),
         **_each(["math", "cmath"], "*", with_python.math_function),
         **_each(["builtins"], "max min", with_python.builtin_extreme),
         "builtins.abs": with_python.builtin_abs,
@@ -91,6 +93,7 @@ HOOKS = Hooks(
         **_MAPS,
         **_each(_NUMBERS, f"{_ORDER} __eq__ __ne__", elementwise.number_comparison),
         **_each(["numpy.ndarray"], f"{_ARITHMETIC} __matmul__", with_numpy.array_operator),
+        **_each(["builtins.float"], "__pow__ __rpow__", with_python.float_power),
         **_each(_VALUES, "map", with_python.mapped_function),
         **_each(_UFUNCS, "__call__", with_numpy.ufunc_call),
         f"{kinds.TENSOR}.__iter__": indexing.iterate,

@@ -10,7 +10,14 @@ from mypy.types import Type
 from typegrad_mypy import codes
 from typegrad_mypy.values.calls import Call, CallContext, MismatchError
 from typegrad_mypy.values.checking import result_after_error
-from typegrad_mypy.values.operands import DIFFERENTIABLE, Kind, Operand, alternatives, kind_of
+from typegrad_mypy.values.operands import (
+    DIFFERENTIABLE,
+    Kind,
+    Operand,
+    alternatives,
+    is_unknown,
+    kind_of,
+)
 from typegrad_mypy.values.wording import counterpart
 
 # These give no float, so no derivative is lost in them.
@@ -49,6 +56,14 @@ def _real_if_mixed(ctx: FunctionContext, given: list[Type]) -> Type:
         return ctx.default_return_type
     scalar = next(member for member in members if kind_of(member) is Kind.SCALAR)
     return make_simplified_union([scalar, ctx.api.named_generic_type("builtins.float", [])])
+
+
+def float_power(ctx: MethodContext) -> Type:
+    """`n ** 0.5`, typed as `Any` because it may be complex, which would make `x / n**0.5` so."""
+    is_real = all(kind_of(typ) is Kind.NUMBER for types in ctx.arg_types for typ in types)
+    if is_real and is_unknown(ctx.default_return_type):
+        return ctx.api.named_generic_type("builtins.float", [])
+    return ctx.default_return_type
 
 
 def math_function(ctx: FunctionContext) -> Type:

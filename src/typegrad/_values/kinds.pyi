@@ -23,11 +23,11 @@ from typing import (
 )
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from typing_extensions import TypeVar, TypeVarTuple, Unpack
 
 from typegrad._values.reductions import Reductions
-from typegrad._values.typevars import Number, Positions, SupportsArray, Whole
+from typegrad._values.typevars import Number, Positions, Whole
 
 _N = TypeVar("_N", default=Any)
 _R = TypeVar("_R", default=Any)
@@ -41,10 +41,7 @@ _Integer: TypeAlias = int | np.integer[Any]
 _Operand: TypeAlias = Scalar | Number
 _Several: TypeAlias = slice | Positions
 _Key: TypeAlias = _Integer | _Several | Index
-_Entries: TypeAlias = (
-    Sequence[_Operand] | Iterator[_Operand] | _Vector | Index | Mask | SupportsArray
-)
-_Rows: TypeAlias = Sequence[_Entries] | Iterator[_Entries] | Matrix | Mask | SupportsArray
+_Data: TypeAlias = Iterable[object] | Mask | ArrayLike
 
 class Dim:
     """The base of dimension names: `class Row(Dim): ...` lets you write `CV[Row]`."""
@@ -117,7 +114,7 @@ class Differentiable(_Array, Reductions):
 class Scalar(Differentiable):
     """One real number: `Scalar(2)`."""
 
-    def __new__(cls, data: _Operand | SupportsArray, dtype: DTypeLike | None = None) -> Self: ...
+    def __new__(cls, data: Scalar | ArrayLike, dtype: DTypeLike | None = None) -> Self: ...
     @property
     def shape(self) -> tuple[()]: ...
     def item(self) -> float:
@@ -139,7 +136,7 @@ class Scalar(Differentiable):
 
 @type_check_only
 class _Vector(Differentiable, Iterable[Scalar], Generic[_N]):
-    def __new__(cls, data: _Entries, dtype: DTypeLike | None = None) -> Self: ...
+    def __new__(cls, data: _Data, dtype: DTypeLike | None = None) -> Self: ...
     @classmethod
     def zeros(cls, length: _Integer | tuple[int], /, dtype: DTypeLike | None = None) -> Self:
         """A vector of zeros."""
@@ -196,7 +193,7 @@ class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
     In arithmetic a row vector applies to each row and a column vector to each column.
     """
 
-    def __new__(cls, data: _Rows, dtype: DTypeLike | None = None) -> Self: ...
+    def __new__(cls, data: _Data, dtype: DTypeLike | None = None) -> Self: ...
     @overload
     @classmethod
     def zeros(cls, rows: _Integer, columns: _Integer, /, dtype: DTypeLike | None = None) -> Self:
@@ -293,9 +290,7 @@ class Matrix(Differentiable, Iterable[RowVector[_C]], Generic[_R, _C]):
 class Tensor(Differentiable, Generic[*_Dims]):
     """Three or more axes: `Tensor[Batch, Row, Column](array)`."""
 
-    def __new__(
-        cls, data: Iterable[object] | Mask | SupportsArray, dtype: DTypeLike | None = None
-    ) -> Self: ...
+    def __new__(cls, data: _Data, dtype: DTypeLike | None = None) -> Self: ...
     @classmethod
     def zeros(cls, *shape: _Integer | Sequence[_Integer], dtype: DTypeLike | None = None) -> Self:
         """A tensor of zeros."""
@@ -318,7 +313,7 @@ class Tensor(Differentiable, Generic[*_Dims]):
 class Index(_Array, Iterable[int], Generic[_N]):
     """`N` integers, such as labels or groups. Never differentiated: `Index[Row]([0, 2, 1])`."""
 
-    def __new__(cls, data: Iterable[_Integer] | SupportsArray) -> Self: ...
+    def __new__(cls, data: Iterable[_Integer] | ArrayLike) -> Self: ...
     @property
     def shape(self) -> tuple[int]:
         """The length, as a tuple of one."""

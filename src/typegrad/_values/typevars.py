@@ -37,12 +37,6 @@ Down: TypeAlias = Literal[0, -2]
 Across: TypeAlias = Literal[1, -1]
 
 
-class SupportsArray(Protocol):
-    """An array, a NumPy scalar or a pandas object."""
-
-    def __array__(self) -> NDArray[Any]: ...
-
-
 class Binary(Protocol):
     """An elementwise function of two operands, which combine as they do under `+`."""
 
