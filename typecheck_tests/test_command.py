@@ -112,8 +112,8 @@ shell = InteractiveShell.instance(config=Config(HistoryManager=dict(enabled=Fals
 shell.user_ns["pushed"] = 2
 for cell in [
     {SETUP!r},
-    "%load_ext typegrad",
-    "w = [1.0, pushed]\\nif not pushed: tg.grad(norm, wrt='v')",
+    "%load_ext typegrad\\nfrom typegrad import *",
+    "w, last = [1.0, pushed], _\\nif not pushed: grad(norm, wrt='v')",
     "w = CV[int](w)\\nprint(tg.grad(norm)(w).numpy())",
     "%unload_ext typegrad",
     "unchecked: int = ''",

@@ -15,7 +15,13 @@ from .cells import bound_names
 from .magics import parse, without_magics
 
 _EVENT: Final = "pre_run_cell"
-_FLAGS: Final = ("--no-error-summary", "--no-pretty", "--hide-error-context", "--no-color-output")
+_FLAGS: Final = (
+    "--no-error-summary",
+    "--no-pretty",
+    "--hide-error-context",
+    "--no-color-output",
+    "--disable-error-code=import-untyped",
+)
 
 
 class CellChecker:
@@ -49,8 +55,10 @@ class CellChecker:
     def _unseen_names(self) -> str:
         """A cell that declares the variables that came from elsewhere, such as from `%run`."""
         unseen = set(self._shell.user_ns).difference(*map(bound_names, self._cells))
-        names = sorted(n for n in unseen if n.isidentifier() and not n.startswith("_"))
-        return "\n".join(["import typing as _t", *(f"{name}: _t.Any" for name in names)])
+        for module in re.findall(r"from\s+([\w.]+)\s+import\s*\*", "\n".join(self._cells)):
+            unseen -= set(dir(sys.modules.get(module)))
+        names = sorted(name for name in unseen if name.isidentifier() and not name.endswith("__"))
+        return "\n".join(["import typing as _typing_", *(f"{n}: _typing_.Any" for n in names)])
 
 
 def _is_python(cell: str) -> bool:

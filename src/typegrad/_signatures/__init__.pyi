@@ -10,11 +10,14 @@ from typing import Any, Final, Generic, Protocol, final, type_check_only
 
 from typing_extensions import TypeVar
 
+from .._transforms.compiled import explain
+
 __all__ = [
     "Blocks",
     "block_matrix",
     "checkpoint",
     "derive",
+    "explain",
     "grad",
     "hessian",
     "hvp",
