@@ -30,6 +30,7 @@ _MATHS_COST = 25
 _SCALAR_MATHS_COST = 200
 _LOOP_COST = 6  # Entering and leaving an inner loop.
 _HORIZONTAL_COST = 8  # Reducing the lanes of a vector to one number.
+_STREAM_COST = 2  # A vector from or to an array that is too large for the first cache.
 _SCATTER_COST = 2  # How much more a lane costs to write than to read.
 _UNKNOWN_USE_COST = 8  # What the readers of an array are taken to do with each vector.
 _REORDER_GAIN = 0.7
@@ -116,7 +117,7 @@ def work(statements: Sequence[Statement]) -> int:
         if isinstance(statement, Product):
             total += statement.size // native_lanes([statement.target])
         elif isinstance(statement, Store):
-            cost = arithmetic_cost(statement.nodes) + len(statement.loads) + 1
+            cost = arithmetic_cost(statement.nodes) + _STREAM_COST * (len(set(statement.loads)) + 1)
             total += cost * math.ceil(statement.size / native_lanes(statement.nodes))
         elif isinstance(statement, Kernel):
             total += work(statement.stores)

@@ -21,7 +21,7 @@ from typegrad._compiler.native.statements import Store
 
 _UNROLLED_COST = 96  # The most code that writing a loop body out several times may make.
 _MAX_VECTORS = 4  # Accumulators per reduction: enough to hide the latency of an addition.
-_CACHED_SIZE = 1 << 14
+_CACHED_SIZE = 1 << 12
 _FEW_STREAMS = 32
 _FAR_STRIDE = 64
 
@@ -63,7 +63,10 @@ def plan_nest(stores: Sequence[Store], tile: int) -> list[Loop]:
     loops = _ordered([loop for loop in loops if loop is not vector], vector, stores, length)
     cost = arithmetic_cost(body) + len({node for node in body if isinstance(node, Load)})
     accumulates = any(store.reduces(loops[-1].axis) for store in stores)
-    cost *= _choose_lanes(vector, native_lanes(body), cost, accumulates, tile)
+    # Across the summed loops a whole row can stay in registers; along them a few vectors suffice.
+    most = _MAX_VECTORS if loops[-1] is vector or vector.per_row else host().registers // 2
+    vectors = max(1, min(most, _UNROLLED_COST // cost)) if accumulates else 1
+    cost *= _choose_lanes(vector, native_lanes(body), vectors, tile)
     for loop in reversed(loops[loops.index(vector) + 1 :]):
         if loop.per_row or loop.extent > TINY_EXTENT or cost * loop.extent > _UNROLLED_COST:
             break
@@ -106,11 +109,12 @@ def _ordered(
     reducing = [store for store in stores if not store.is_one_to_one]
     summed = [loop for loop in others if reducing and all(s.reduces(loop.axis) for s in reducing)]
     kept = [loop for loop in others if loop not in summed]
+    lanes = native_lanes([store.target for store in stores])
     streams = math.prod(map(length, summed))
     is_cached = streams <= _FEW_STREAMS or streams * length(vector) <= _CACHED_SIZE
     if not reducing and (across := _transposed_loop(others, vector, stores)):
         return [*(loop for loop in others if loop is not across), vector, across]
-    is_short = length(vector) <= _MAX_VECTORS * host().vector_bytes // 8
+    is_short = len(reducing) * length(vector) <= host().registers // 2 * lanes
     if not summed or not (is_cached or is_short or stores[0].scan is not None):
         return [*others, vector]
     if all(store.reduces(vector.axis) for store in reducing):
@@ -127,12 +131,9 @@ def _transposed_loop(others: list[Loop], vector: Loop, stores: Sequence[Store]) 
     return None
 
 
-def _choose_lanes(loop: Loop, native: int, cost: int, accumulates: bool, tile: int) -> int:
+def _choose_lanes(loop: Loop, native: int, vectors: int, tile: int) -> int:
     """Set the lanes of the vector loop, and give the number of machine vectors that they take."""
-    vectors = 1
-    while accumulates and vectors < _MAX_VECTORS and 2 * vectors * cost <= _UNROLLED_COST:
-        vectors *= 2
-    loop.lanes = min(native * vectors, 1 << (loop.extent - 1).bit_length())
+    loop.lanes = min(native << (vectors.bit_length() - 1), 1 << (loop.extent - 1).bit_length())
     while loop.per_row * tile % loop.lanes:
         loop.lanes //= 2
     return math.ceil(loop.lanes / native)

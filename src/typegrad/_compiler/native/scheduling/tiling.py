@@ -37,7 +37,7 @@ _ROWS_FOR_VECTORS = 64
 _MAX_CHUNKS = 16
 # Each chunk's partial result is cleared and added up again, which its own terms must outweigh.
 _MIN_TERMS = 6
-_TERMS_PER_CHUNK = 16
+_TERMS_PER_CHUNK = 48
 _PADDING = 16  # Elements, so that two threads never write to one cache line.
 
 
@@ -184,7 +184,7 @@ class _Region:
 
 def _chunk_count(total_work: int) -> int:
     """A power of two, so that the chunks divide evenly among the usual numbers of cores."""
-    return min(_MAX_CHUNKS, _power_of_two(4 * total_work // MIN_WORK))
+    return min(_MAX_CHUNKS, _power_of_two(2 * total_work // MIN_WORK))
 
 
 def _power_of_two(most: int) -> int:
