@@ -11,7 +11,7 @@ import numpy as np
 from typegrad._core.primitive import Linear, Primitive
 from typegrad._core.staging import call_staged
 from typegrad._core.tracing import Raw, Shape, Spec
-from typegrad._ops.elementwise import equal, less_equal, where
+from typegrad._ops.elementwise import add, equal, less_equal, where
 from typegrad._ops.shaping import (
     along,
     batch_all,
@@ -197,7 +197,7 @@ def triu(x: Raw, k: int = 0) -> Raw:
 
 def mirrored(x: Raw) -> Raw:
     """The symmetric matrices that have the lower triangles of `x`."""
-    return where(_pattern(less_equal, x.shape, 0), x, swap_last(x))
+    return add(tril(x), swap_last(tril(x, -1)))
 
 
 def diagonal(x: Raw, k: int = 0) -> Raw:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from typegrad._core.tracing import Raw, Spec
-from typegrad._ops.elementwise import where
 from typegrad._ops.matrices import (
     MatrixRoutine,
     as_rows,
@@ -17,7 +16,6 @@ from typegrad._ops.matrices import (
     from_blocks,
     identity,
     mirrored,
-    on_diagonal,
     tril,
     triu,
 )
@@ -137,8 +135,8 @@ def _factor_tangent(factor: Raw, da: Raw) -> Raw:
     n = factor.shape[-1]
     if n <= _LARGEST_UNSPLIT:
         half_solved = solve_triangular(factor, mirrored(da), lower=True, transposed=False)
-        weights = where(on_diagonal(factor.shape), 0.5, factor.dtype.type(1))
-        return tril(matmul(factor, tril(_over_transposed(half_solved, factor) * weights)))
+        solved = _over_transposed(half_solved, factor)
+        return tril(matmul(factor, 0.5 * (tril(solved) + tril(solved, -1))))
     head, tail = range(n // 2), range(n // 2, n)
     places = [(head, head), (tail, head), (tail, tail)]
     first, below, last = (block(factor, *place) for place in places)
