@@ -5,6 +5,7 @@ import operator
 from dataclasses import dataclass
 from typing import TypeVar
 
+import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import samplers
 from distributed import Client, Future
@@ -78,7 +79,6 @@ def run_chain(seed: int, start: Vector, shard: Shard) -> Chain:
 
 
 def run_chains(client: Client, start: Vector) -> list[Chain]:
-    client.upload_file(samplers.__file__)  # Workers on other machines lack this folder.
     shard = client.submit(load_shard, 0)
     chains: list[Chain] = client.gather(
         client.map(run_chain, range(CHAINS), start=start, shard=shard)
@@ -102,6 +102,7 @@ def main() -> None:
     except (OSError, ValueError) as error:
         raise SystemExit(f"error: {error}. Give a running scheduler's tcp://HOST:PORT.") from None
 
+    cloudpickle.register_pickle_by_value(samplers)  # Workers on other machines lack this folder.
     with client, np.printoptions(precision=3, suppress=True):
         start = np.zeros(len(TRUE_WEIGHTS))
         best = minimize(ShardedLoss(client), start, jac=True, method="L-BFGS-B").x

@@ -1,3 +1,5 @@
+import socket
+
 import cluster
 import numpy as np
 import psutil
@@ -52,3 +54,13 @@ def test_the_sum_survives_the_death_of_a_worker(client):
 
     assert_matches_numpy(*loss(W))
     assert victim not in client.nthreads()
+
+
+def test_the_script_says_when_no_scheduler_answers(run_example, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "0.2s")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        run = run_example("cluster.py", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert run.returncode == 1
+    assert "Give a running scheduler's" in run.stderr
+    assert "Traceback" not in run.stderr

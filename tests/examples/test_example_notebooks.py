@@ -59,7 +59,7 @@ def test_newton():
 
 def assert_mean_is(samples, expected):
     """To within four Monte Carlo errors, estimated from the means of consecutive batches."""
-    means = samples.reshape(20, -1, samples.shape[1]).mean(axis=1)
+    means = samples.reshape(50, -1, samples.shape[1]).mean(axis=1)
     error = means.std(axis=0, ddof=1) / np.sqrt(len(means))
     np.testing.assert_array_less(abs(means.mean(axis=0) - expected), 4 * error)
 

@@ -47,4 +47,5 @@ def test_a_notebook_quotes_the_real_message_for_its_mistake(check, tmp_path, nam
     (message,) = re.findall(r"error: .*", check(tmp_path / name).stdout)
 
     explanation = notebook.cells[notebook.cells.index(mistake) + 1].source
-    assert " ".join(message.split()) in " ".join(explanation.split())
+    quoted = " ".join(explanation.split("```")[1].removeprefix("text").split())
+    assert re.fullmatch(re.escape(quoted).replace("…", ".*"), " ".join(message.split()))
