@@ -81,7 +81,9 @@ class _SolveTriangular(_System):
 
         x = np.empty(b.shape, b.dtype)
         for i in np.ndindex(a.shape[:-2]):
-            x[i] = solve_triangular(a[i], b[i], int(transposed), lower, check_finite=False)
+            x[i] = solve_triangular(
+                a[i], b[i], "T" if transposed else "N", lower, check_finite=False
+            )
         return x
 
     def evaluate(self, a: Raw, b: Raw, *, lower: bool, transposed: bool) -> Raw:
