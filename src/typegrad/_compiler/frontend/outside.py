@@ -23,6 +23,7 @@ from typegrad._compiler.frontend.origins import (
     Origin,
     Test,
     ancestry,
+    describe,
     item,
 )
 from typegrad._compiler.frontend.signals import Refusal, UnderTransform
@@ -255,7 +256,8 @@ class Outside:
         elif isinstance(raw, np.ndarray) and not raw.ndim:
             origin, raw = item(origin, ()), raw[()]
         if origin not in self.inputs:
-            self.inputs[origin] = self.stage.input(Spec(raw.shape, raw.dtype), raw)
+            name = describe(origin).removesuffix("._raw") if self.stage.lean else None
+            self.inputs[origin] = self.stage.input(Spec(raw.shape, raw.dtype), raw, name)
         return self.inputs[origin]
 
 
