@@ -7,6 +7,8 @@ from typegrad import linalg as linalg
 from typegrad import special as special
 from typegrad import testing as testing
 from typegrad._functions import *  # noqa: F403
+from typegrad._transforms.compiled import explain as explain
+from typegrad._transforms.compiled import source as source
 from typegrad._trees.containers import CONSTANT as CONSTANT
 from typegrad._values.kinds import *  # noqa: F403
 from typegrad.errors import *  # noqa: F403

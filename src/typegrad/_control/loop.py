@@ -16,10 +16,10 @@ from typegrad._autodiff.tangents import Tangent, plus_any
 from typegrad._control.blocks import batch_block, marked, push_block, record_block
 from typegrad._control.cond import widened
 from typegrad._control.forms import WithTangents, loop_with_tangents
+from typegrad._control.lockstep import loop_in_lockstep
 from typegrad._control.pruning import only, prune_block
 from typegrad._control.residuals import Residuals
 from typegrad._core.ir import Block, Step, Var, name_of, run_block, suggest_name
-from typegrad._core.primitive import Divergent
 from typegrad._core.staging import Stage
 from typegrad._core.structured import COUNTER, apply_loop
 from typegrad._core.tracing import Raw, Spec, spec_of, zeros
@@ -113,7 +113,7 @@ class _Loop(HigherOrder):
         self, size: int, batched: Sequence[bool], *args: Raw, body: Block, reverse: bool
     ) -> list[Raw]:
         if batched[0]:
-            raise Divergent
+            return loop_in_lockstep(size, batched, args, body, reverse)
         carry, constants = carry_and_constants(args, body)
         has, batched_constants = carry_and_constants(batched, body)
         while True:
@@ -122,10 +122,10 @@ class _Loop(HigherOrder):
                 outputs, gets = batch_block(
                     body, size, [*inputs, *constants], [False, *has, *batched_constants]
                 )
-                if gets[0]:
-                    raise Divergent
                 wider = [a or b for a, b in zip(has, gets[1:])]
                 outputs = widened(size, outputs, gets, [False, *wider])
+            if gets[0]:
+                return loop_in_lockstep(size, batched, args, body, reverse)
             if wider == has:
                 break
             carry, has = widened(size, carry, has, wider), wider

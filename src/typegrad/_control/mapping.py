@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from typegrad._autodiff.batching import BatchTrace, EmptyBatch
 from typegrad._control.blocks import batch_block
 from typegrad._control.cond import widened
+from typegrad._control.lockstep import WIDTH
 from typegrad._core.ir import run_block
 from typegrad._core.primitive import Divergent, as_dtype
 from typegrad._core.staging import current_stage
 from typegrad._core.structured import stage_loop, trace_block
-from typegrad._core.tracing import DType, Raw, Spec, filled
+from typegrad._core.tracing import DType, Raw, Shape, Spec, filled
 from typegrad._ops.indexing import set_at, take
-from typegrad._ops.shaping import along, concatenate
+from typegrad._ops.shaping import along, concatenate, reshape
 from typegrad.errors import ShapeError
 
 # From one element of each argument to that element's results, which may be Python numbers.
@@ -68,22 +70,46 @@ def _map_by_paths(name: str, function: PerElement, args: Sequence[Raw]) -> list[
 
 
 def _map_staged(function: PerElement, args: Sequence[Raw]) -> list[Raw]:
-    """Trace one element, then run on whole arrays if that is safe, and else in a loop."""
+    """Trace one element. Run on whole arrays if that is safe, else on groups, else one by one."""
     size = args[0].shape[0]
     block, captured = trace_block(
         lambda *element: [as_dtype(x, _common_dtype([x])) for x in function(*element)],
         [Spec(x.shape[1:], x.dtype) for x in args],
     )
-    try:
-        batched = [True] * len(args) + [False] * len(captured)
-        outputs, has = batch_block(block, size, [*args, *captured], batched)
-        return widened(size, outputs, has, [True] * len(has))
-    except Divergent:
-        pass
+
+    def together(*arrays: Raw) -> list[Raw]:
+        count, batched = arrays[0].shape[0], [True] * len(arrays) + [False] * len(captured)
+        outputs, has = batch_block(block, count, [*arrays, *captured], batched)
+        return widened(count, outputs, has, [True] * len(has))
+
+    with contextlib.suppress(Divergent):
+        return together(*args)
+    if size > WIDTH:
+        with contextlib.suppress(Divergent):
+            specs = [Spec((WIDTH, *x.shape), x.dtype) for x in block.outputs]
+            results = _map_in_loop(together, [_in_groups(x) for x in args], specs)
+            return [along(reshape(x, _ungrouped(x.shape)), 0, range(size)) for x in results]
+    return _map_in_loop(
+        lambda *element: run_block(block, [*element, *captured]), args, block.outputs
+    )
+
+
+def _map_in_loop(function: PerElement, args: Sequence[Raw], results: Sequence[Spec]) -> list[Raw]:
+    size = args[0].shape[0]
 
     def one_element(i: Raw, outputs: list[Raw]) -> tuple[bool, list[Raw]]:
-        results = run_block(block, [*(take(x, i, axis=0) for x in args), *captured])
-        return True, [set_at(x, y, i, axis=0) for x, y in zip(outputs, results)]
+        values = function(*(take(x, i, axis=0) for x in args))
+        return True, [set_at(x, y, i, axis=0) for x, y in zip(outputs, values)]
 
-    empty = [filled((size, *x.shape), x.dtype, 0) for x in block.outputs]
-    return stage_loop(size, empty, one_element)[1]
+    return stage_loop(size, [filled((size, *x.shape), x.dtype, 0) for x in results], one_element)[1]
+
+
+def _in_groups(x: Raw) -> Raw:
+    """The elements in groups of `WIDTH`. The first ones come again to fill the last group."""
+    if missing := -x.shape[0] % WIDTH:
+        x = concatenate([x, along(x, 0, range(missing))])
+    return reshape(x, (x.shape[0] // WIDTH, WIDTH, *x.shape[1:]))
+
+
+def _ungrouped(shape: Shape) -> Shape:
+    return (shape[0] * shape[1], *shape[2:])

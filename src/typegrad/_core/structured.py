@@ -10,7 +10,7 @@ import numpy as np
 from typegrad._core.ir import Block, Var, name_of, suggest_name
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import Stage, Traced
-from typegrad._core.tracing import BOOL, INT, PRIMITIVES, Raw, Spec, Tracer, spec_of
+from typegrad._core.tracing import BOOL, INT, PRIMITIVES, Raw, Spec, spec_of
 
 FOREVER: Final = 2**62  # The trip count of a `while` loop.
 COUNTER: Final = Spec((), INT)
@@ -54,8 +54,8 @@ def apply_loop(
     )
     for result, var in zip(results, body.block.inputs[1:]):
         suggest_name(result, var.name)
-    if not isinstance(count, Tracer) and body.block.outputs[0] is np.True_:
-        trips = np.int64(max(count, 0))
+    if body.block.outputs[0] is np.True_:
+        trips = PRIMITIVES["maximum"](as_dtype(count, INT), np.int64(0))
     return trips, results
 
 

@@ -10,14 +10,11 @@ from typing import Any, Final, Generic, Protocol, final, type_check_only
 
 from typing_extensions import TypeVar
 
-from .._transforms.compiled import explain
-
 __all__ = [
     "Blocks",
     "block_matrix",
     "checkpoint",
     "derive",
-    "explain",
     "grad",
     "hessian",
     "hvp",

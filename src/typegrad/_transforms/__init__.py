@@ -1,7 +1,7 @@
 """`derive` and its relatives: functions from functions to functions."""
 
 from typegrad._transforms.checkpointing import checkpoint
-from typegrad._transforms.compiled import explain, jit
+from typegrad._transforms.compiled import jit
 from typegrad._transforms.derivatives import derive, grad, hessian, jacobian, value_and_grad
 from typegrad._transforms.flat import block_matrix, ravel, tree_map
 from typegrad._transforms.primitives import primitive
@@ -15,7 +15,6 @@ __all__ = [
     "block_matrix",
     "checkpoint",
     "derive",
-    "explain",
     "grad",
     "hessian",
     "hvp",

@@ -1,4 +1,4 @@
-"""`jit` and `explain`. The compiler behind them is imported when it is first needed."""
+"""`jit`, `explain` and `source`. The compiler behind them is imported when it is first needed."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from typegrad._transforms.base import Transformed
+from typegrad._transforms.tracebacks import with_short_tracebacks
 
 if TYPE_CHECKING:
     from typegrad._compiler.jit import Dispatcher
@@ -20,7 +21,7 @@ class Compiled(Transformed):
 
     def __init__(self, function: Any, *, strict: bool) -> None:
         super().__init__(jit, function, strict=strict)
-        self.launch_with(self._first_call)
+        self.launch_with(None)
 
     @property
     def dispatcher(self) -> Dispatcher:
@@ -30,8 +31,8 @@ class Compiled(Transformed):
         dispatcher: Dispatcher = vars(self).setdefault("_dispatcher", Dispatcher(self))
         return dispatcher
 
-    def launch_with(self, launcher: Callable[..., Any]) -> None:
-        self.__call__ = launcher  # type: ignore[method-assign]
+    def launch_with(self, launcher: Callable[..., Any] | None) -> None:
+        self.__call__ = launcher or self._dispatch  # type: ignore[method-assign]
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         """Run uncompiled."""
@@ -41,7 +42,7 @@ class Compiled(Transformed):
     def compiled_like(self, outer: Transformed) -> Transformed:
         return Compiled(outer, **self.options)
 
-    def _first_call(self, /, *args: Any, **keywords: Any) -> Any:
+    def _dispatch(self, /, *args: Any, **keywords: Any) -> Any:
         return self.dispatcher.serve(args, keywords)
 
 
@@ -67,5 +68,16 @@ def explain(f: Callable[..., object], /, *args: object, **keywords: object) -> s
     from typegrad._compiler.explanation import explanation
 
     compiled = f if isinstance(f, Compiled) else Compiled(f, strict=False)
-    dispatcher = compiled.dispatcher
-    return explanation(repr(compiled), dispatcher.trace(args, keywords), dispatcher.variant_count)
+    return explanation(repr(compiled), compiled.dispatcher, args, keywords)
+
+
+@with_short_tracebacks
+def source(f: Callable[..., object], /, *args: object, **keywords: object) -> str:
+    """Readable Python for `f`, typically a derivative, for all arguments shaped like these.
+
+    The text is a module that imports only the standard library, NumPy and SciPy. Its last
+    definition is the function, on floats and arrays, with the loops and branches of `f`.
+    """
+    from typegrad._compiler.printer import source_text
+
+    return source_text(f, args, keywords)

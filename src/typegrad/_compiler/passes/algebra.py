@@ -57,6 +57,17 @@ def double_negation(facts: Facts, made: Made) -> Raw | None:
     return inner.args[0] if inner else None
 
 
+@rule("maximum")
+def repeated_bound(facts: Facts, made: Made) -> Raw | None:
+    x, bound = made.args
+    inner = facts.made(x, "maximum")
+    return (
+        x
+        if inner and isinstance(bound, np.generic) and facts.equals(inner.args[1], bound)
+        else None
+    )
+
+
 @rule("absolute")
 def magnitude_of_a_negation(facts: Facts, made: Made) -> Raw | None:
     negated = facts.made(made.args[0], "negative")

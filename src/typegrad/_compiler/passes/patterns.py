@@ -42,11 +42,11 @@ class Facts:
         """What `x` is a broadcast of."""
         if made := self.made(x, "broadcast_to"):
             return made.args[0]
-        if isinstance(x, np.ndarray) and x.size and not any(x.strides):
-            return x.flat[0]
+        if isinstance(x, np.ndarray) and x.size and x.flat[0] == x.flat[-1]:
+            return x.flat[0] if not any(x.strides) or (x == x.flat[0]).all() else x
         return x
 
-    def equals(self, x: Raw, number: float) -> bool:
+    def equals(self, x: Raw, number: Raw) -> bool:
         """Whether every entry of `x` is known to be this number."""
         x = self.unstretched(x)
         return isinstance(x, np.generic) and bool(x == number)

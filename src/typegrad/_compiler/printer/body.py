@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -23,7 +25,8 @@ from typegrad._compiler.printer.statements import (
 )
 from typegrad._core.ir import Var
 from typegrad._core.structured import FOREVER
-from typegrad._core.tracing import Tape
+from typegrad._core.tracing import BOOL, Tape
+from typegrad._ops.elementwise import equal, not_equal
 
 IsLive = Callable[[Var], bool]
 Wishes = Mapping[Var, str]
@@ -148,6 +151,8 @@ class Writer:
     def _negated(self, condition: Expression) -> str:
         if isinstance(condition, Call) and condition.primitive.name == "logical_not":
             return self.spell(condition.args[0])
+        if isinstance(condition, Call) and condition.primitive is not_equal:
+            return self.spell(dataclasses.replace(condition, primitive=equal))
         return f"not {self.spell(condition, NOT)}"
 
     def _if(self, statement: If, is_live: IsLive, wishes: Wishes) -> Iterator[str]:
@@ -177,54 +182,63 @@ class Writer:
 
     def _loop(self, loop: Loop, is_live: IsLive, wishes: Wishes) -> Iterator[str]:
         (trips, *ends), (go_on, *following) = loop.targets, loop.body.results
-        is_while = isinstance(loop.count, np.integer) and loop.count == FOREVER
-        is_counted = is_live(trips)
-        used = set(reads(loop.body))
-        own = {loop.counter, *loop.carried}
-        # What the body reads from outside is needed again in the next iteration.
-        outer = {var for var in used - own if var in self.names.of}
-        throughout = _also(is_live, outer)
-        before = _also(throughout, set(reads(loop.count)))
-
-        for var, end in zip(loop.carried, ends):
+        carried, start = list(loop.carried), list(loop.start)
+        for var, end in zip(carried, ends):
             var.name = var.name or end.name
-        inherited = {var: wishes[end] for var, end in zip(loop.carried, ends) if end in wishes}
-        names = self._named(loop.carried, before, inherited)
-        yield from self._copies(loop.carried, loop.start, before)
-        loop.counter.name = loop.counter.name or "i"
-        trips.name = trips.name or "trips"
-        counters = [loop.counter] * (loop.counter in used) + [trips] * (is_counted and not is_while)
-        counters += [loop.counter] * (is_while and is_counted and loop.counter not in used)
-        counter_names = dict(
-            zip(counters, self._named(counters, _also(before, set(loop.carried)), {}))
-        )
-        tally = counter_names.get(loop.counter if is_while else trips)
-        if tally:
-            yield f"{tally} = 0"
-        if is_while:
-            yield "while True:"
+        wished = {var: wishes[end] for var, end in zip(carried, ends) if end in wishes}
+        entry = _entry_condition(loop.count)
+        if entry is not None:
+            # A `while` carries its condition, so that the test stands at the top.
+            carried.append(Var((), BOOL, name="go_on"))
+            start, following, go_on = [*start, entry], [*following, go_on], np.True_
+        used = set(reads(loop.body))
+        # What the body reads from outside is needed again in the next iteration.
+        throughout = _also(is_live, {var for var in used if var in self.names.of})
+        before = throughout if entry is not None else _also(throughout, set(reads(loop.count)))
+        names = self._named(carried, before, wished)
+        yield from self._copies(carried, start, before)
+
+        # A `while` counts its trips with the counter itself.
+        tally = loop.counter if entry is not None else trips
+        counters = {loop.counter} & used | ({tally} if is_live(trips) else set())
+        for var, name in ((loop.counter, "i"), (trips, "trips")):
+            if var in counters:
+                var.name = var.name or name
+                self._named([var], _also(before, {*carried, *counters}), {})
+        count_up = [f"{self.names.of[tally]} += 1"] if tally in counters else []
+        if count_up:
+            yield f"{self.names.of[tally]} = 0"
+        if entry is not None:
+            yield f"while {names[-1]}:"
         else:
             steps = f"range({self.spell(loop.count)})"
-            index = counter_names.get(loop.counter, "_")
+            index = self.names.of[loop.counter] if loop.counter in counters else "_"
             yield f"for {index} in {f'reversed({steps})' if loop.reverse else steps}:"
 
-        inside = _also(lambda var: var not in loop.targets and throughout(var), set(counters))
+        inside = _also(lambda var: var not in loop.targets and throughout(var), counters)
         lines = [*self.statements(loop.body, inside, _wishes(following, names))]
-        stop = None if is_constant(go_on, True) else self._negated(go_on)
-        # The test must not see the assignments that prepare the next iteration.
-        updates = self._copies(loop.carried, following, inside) + [f"{tally} += 1"] * bool(tally)
-        changed = {
-            name
-            for name, x in zip(names, following)
-            if not isinstance(x, Var) or self.names.of[x] != name
-        }
-        if stop and {tally, *changed} & {self.names.of[var] for var in reads(go_on)}:
-            lines.append(f"{(flag := self.names.reserve('is_last'))} = {stop}")
-            stop = flag
-        yield from indented([*lines, *updates, *([f"if {stop}:", "    break"] if stop else [])])
-        for var, name in zip(loop.targets, [tally, *names]):
-            if name:
-                self.names.hold(var, name)
+        updates = self._copies(carried, following, inside) + count_up
+        if not is_constant(go_on, True):
+            stop = self._negated(go_on)
+            assigned = {name for line in updates for name in re.findall(r"\w+", line.split("=")[0])}
+            if assigned & {self.names.of[var] for var in reads(go_on)}:
+                flag = self.names.reserve("is_last")
+                lines, stop = [*lines, f"{flag} = {stop}"], flag
+            updates += [f"if {stop}:", "    break"]
+        yield from indented([*lines, *updates])
+        for var, name in zip(ends, names):
+            self.names.hold(var, name)
+        if count_up:
+            self.names.hold(trips, self.names.of[tally])
+
+
+def _entry_condition(count: Expression) -> Expression | None:
+    """What a loop with this trip count tests first, if it is a `while`."""
+    if isinstance(count, Call) and count.primitive.name == "where":
+        condition, forever, never = count.args
+        is_while = _entry_condition(forever) is np.True_ and isinstance(never, np.integer)
+        return condition if is_while and never == 0 else None
+    return np.True_ if isinstance(count, np.integer) and count == FOREVER else None
 
 
 def _raises(body: Body) -> bool:

@@ -44,12 +44,12 @@ class Code(NamedTuple):
         return self.text if self.level >= level else f"({self.text})"
 
 
-def _dtype(dtype: DType) -> str:
+def dtype_name(dtype: DType) -> str:
     return {BOOL: "bool", INT: "int"}.get(dtype, f"np.{dtype.name}")
 
 
 def _dtype_argument(dtype: DType) -> str:
-    return "" if dtype == FLOAT64 else f", {_dtype(dtype)}"
+    return "" if dtype == FLOAT64 else f", {dtype_name(dtype)}"
 
 
 def _shape(shape: Sequence[int]) -> str:
@@ -90,14 +90,14 @@ class Speller:
         if isinstance(x, Tape):
             return Code(self.module.tape(self.filled(x.shape, x.dtype.type(0))))
         if x.shape:
-            return Code(self.module.constant(self._array(x)))
+            return Code(self.module.constant(self.array(x)))
         text = _number(x)
         return Code(text, SIGN if text.startswith("-") else ATOM)
 
     def firm(self, x: Expression) -> str:
         """Spelt so that a number keeps its precision, and divides by zero as NumPy's do."""
         if isinstance(x, np.floating):
-            return f"{_dtype(x.dtype)}({_number(x)})"
+            return f"{dtype_name(x.dtype)}({_number(x)})"
         return self(x)
 
     def kept(self, x: Expression) -> str:
@@ -126,22 +126,24 @@ class Speller:
             spans.pop()
         return ", ".join(spans)
 
-    def _array(self, x: Any) -> str:
-        dtype = _dtype_argument(x.dtype)
-        if x.ndim == 1 and x.dtype == INT and np.array_equal(x, np.arange(len(x))):
-            return f"np.arange({len(x)})"
-        if x.ndim == 2 and x.size > 1 and np.array_equal(x, np.eye(*x.shape)):
-            sizes = dict.fromkeys(map(str, x.shape))
-            return f"np.eye({', '.join(sizes)}{dtype.replace(' ', ' dtype=')})"
+    def array(self, x: Any) -> str:
         if not x.size or (x == x.flat[0]).all():
             return self.filled(x.shape, x.flat[0] if x.size else x.dtype.type(0))
+        dtype = _dtype_argument(x.dtype)
+        if x.dtype == INT and (np.diff(x.ravel()) == 1).all():
+            counted = f"np.arange({f'{x.flat[0]}, ' * bool(x.flat[0])}{x.flat[-1] + 1})"
+            return counted + (f".reshape{x.shape}" if x.ndim > 1 else "")
+        for pattern in (np.eye, np.tri) if x.ndim == 2 else ():
+            sizes = ", ".join(dict.fromkeys(map(str, x.shape)))
+            for suffix, turned in (("", x), (".T", x.T))[: 1 + (x.shape == x.T.shape)]:
+                if np.array_equal(turned, pattern(*x.shape)):
+                    return f"np.{pattern.__name__}({sizes}{dtype.replace(' ', ' dtype=')}){suffix}"
         options: Any = {"threshold": x.size, "max_line_width": 96, "formatter": {"all": _number}}
         listed = np.array2string(x, separator=", ", prefix="    ", **options)
-        return (
-            f"np.array(\n    {listed}{dtype}\n)"
-            if len(listed) > 60
-            else f"np.array({listed}{dtype})"
+        listed = (
+            f"\n    {listed}{dtype}\n" if len(listed) > 60 else " ".join(f"{listed}{dtype}".split())
         )
+        return f"np.array({listed})"
 
     def _call(self, call: Call) -> Code:
         name, args = call.primitive.name, call.args
@@ -164,6 +166,8 @@ class Speller:
     def _infix(self, symbol: str, level: int, a: Expression, b: Expression) -> Code:
         if symbol in ("<", "<=") and isinstance(a, np.generic):
             symbol, a, b = symbol.replace("<", ">"), b, a
+        if symbol == "+" and isinstance(b, np.number) and b < 0:
+            symbol, b = "-", -b
         left = self(a, level + (level in (COMPARISON, POWER)))
         if symbol == "**" and isinstance(b, np.floating) and b.is_integer() and abs(b) < 100:
             return Code(f"{left}**{int(b)}", level)
@@ -171,6 +175,11 @@ class Speller:
 
     def _spell_negative(self, call: Call, x: Expression) -> Code:
         return Code(f"-{self(x, POWER)}", SIGN)
+
+    def _spell_maximum(self, call: Call, a: Expression, b: Expression) -> str:
+        # Python's function would lose a NaN, but integers have none.
+        function = "max" if call.dtype == INT and not call.shape else "np.maximum"
+        return f"{function}({', '.join(self._with_one_firm([a, b]))})"
 
     def _spell_absolute(self, call: Call, x: Expression) -> str:
         return f"abs({self(x)})"
@@ -189,8 +198,8 @@ class Speller:
 
     def _spell_cast(self, call: Call, x: Expression, dtype: DType) -> str:
         if call.shape:
-            return f"{self(x, ATOM)}.astype({_dtype(dtype)})"
-        return f"{_dtype(dtype)}({self(x)})"
+            return f"{self(x, ATOM)}.astype({dtype_name(dtype)})"
+        return f"{dtype_name(dtype)}({self(x)})"
 
     def _spell_reshape(self, call: Call, x: Expression, shape: tuple[int, ...]) -> str:
         if not x.shape:
@@ -230,6 +239,9 @@ class Speller:
 
     def _spell_take(self, call: Call, x: Expression, *indices: Expression, axis: int) -> str:
         return f"{self(x, ATOM)}[{self.subscript(indices, axis)}]"
+
+    def _spell_in_range(self, call: Call, index: Expression, size: int) -> str:
+        return f"{'np.arange' if call.shape else 'range'}({size})[{self(index)}]"
 
     def _spell_load(self, call: Call, tape: Expression, slot: Expression) -> str:
         return f"{self(tape, ATOM)}[{self(slot)}]"

@@ -4,32 +4,35 @@ from __future__ import annotations
 
 import ast
 import builtins
+import importlib
 import inspect
 import sys
 import textwrap
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.printer.naming import Names
+from typegrad._compiler.printer.naming import Names, identifier
 from typegrad._core.primitive import Primitive
 from typegrad.errors import CompileError
 
 
 class Module:
     def __init__(self, names: Names, *, tapes_accumulate: bool) -> None:
-        self._names = names
+        self.names = names
         self._tapes_accumulate = tapes_accumulate
         self._imports = {"import numpy as np"}
-        self._constants: dict[str, str] = {}
+        self._constants: dict[tuple[str, str | None], str] = {}
         self._helpers: dict[Callable[..., Any], tuple[str, str]] = {}
 
     def text(self, function: str) -> str:
-        imports = sorted(self._imports, key=lambda line: ("numpy" in line) + 2 * ("scipy" in line))
-        constants = [f"{name} = {value}" for value, name in self._constants.items()]
-        head = "\n\n".join(filter(None, ["\n".join(imports), "\n".join(constants)]))
+        imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
+        installed = [line for line in imports if "numpy" in line or "scipy" in line]
+        standard = [line for line in imports if line not in installed]
+        constants = [f"{name} = {value}" for (value, _), name in self._constants.items()]
+        head = "\n\n".join(filter(None, map("\n".join, [standard, installed, constants])))
         return "\n\n\n".join([head, *(text for _, text in self._helpers.values()), function]) + "\n"
 
     def tape(self, zero: str) -> str:
@@ -42,9 +45,17 @@ class Module:
         """A short constant is written where it is used."""
         if name is None and len(value) < 40:
             return value
-        if value not in self._constants:
-            self._constants[value] = self._names.reserve(name or "CONSTANT")
-        return self._constants[value]
+        if (value, name) not in self._constants:
+            self._constants[value, name] = self.names.reserve(name or "CONSTANT")
+        return self._constants[value, name]
+
+    def record(self, name: str, fields: Sequence[str]) -> str:
+        self._imports.add("from collections import namedtuple")
+        name, rename = identifier(name), ", rename=True" * any(f[0] == "_" for f in fields)
+        return self.constant(f"namedtuple({name!r}, {list(fields)!r}{rename})", name)
+
+    def reference(self, function: Callable[..., Any]) -> str:
+        return self._reference(function.__name__, function, function)
 
     def function(self, primitive: Primitive) -> str:
         """The name of a function that evaluates the primitive."""
@@ -71,12 +82,16 @@ class Module:
         if function not in self._helpers:
             definition = _definition(function)
             is_generic = definition.name in ("routine", "evaluate") and name is not None
-            name = self._names.reserve(str(name) if is_generic else definition.name)
+            name = self.names.reserve(str(name) if is_generic else definition.name)
             self._helpers[function] = name, ""
             outside = inspect.getclosurevars(function)
             free = {**function.__globals__, **outside.nonlocals}
             local = {n.arg for n in ast.walk(definition) if isinstance(n, ast.arg)}
             local |= _bound_in(definition)
+            if any(
+                isinstance(node, ast.Name) and node.id == "self" for node in ast.walk(definition)
+            ):
+                raise CompileError(f"source cannot print {name}, which has no text of its own")
             for node in ast.walk(definition):
                 if isinstance(node, ast.Name) and node.id in free and node.id not in local:
                     node.id = self._reference(node.id, free[node.id], function)
@@ -98,8 +113,8 @@ class Module:
         if isinstance(value, np.ufunc) and (known := self._library_name(value.__name__)):
             return known
         if _is_allowed(home):
-            self._imports.add(f"import {home}")
-            return f"{home}.{value.__name__}"
+            module = importlib.import_module(home.removeprefix("_"))
+            return f"{self._reference(home, module, user)}.{value.__name__}"
         if isinstance(value, types.FunctionType):
             return self.helper(value)
         if isinstance(value, type) and issubclass(value, Exception):
@@ -140,6 +155,7 @@ def _definition(function: Callable[..., Any]) -> ast.FunctionDef:
     if not isinstance(definition, ast.FunctionDef) or definition.name != function.__name__:
         raise CompileError(f"source cannot print {function.__name__}, which has no `def` to copy")
     definition.decorator_list = []
+    definition.args.args = [arg for arg in definition.args.args if arg.arg != "self"]
     for node in ast.walk(definition):
         if isinstance(node, ast.arg):
             node.annotation = None

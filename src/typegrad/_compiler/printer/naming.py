@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import builtins
 import itertools
 import keyword
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from typegrad._core.ir import Var
 
-_TAKEN = frozenset(["np", "scipy", "math", "functools", "itertools", "defaultdict", *dir(builtins)])
+# What printed code uses of the modules and the built-ins.
+_TAKEN = frozenset(
+    [
+        *("np", "scipy", "math", "operator", "functools", "itertools", "defaultdict", "namedtuple"),
+        *("abs", "bool", "float", "int", "list", "max", "range", "reversed", "slice", "zip"),
+    ]
+)
 
 
 def identifier(text: str) -> str:
@@ -22,7 +27,8 @@ def identifier(text: str) -> str:
 
 
 class Names:
-    def __init__(self) -> None:
+    def __init__(self, descriptions: Mapping[Var, str]) -> None:
+        self._descriptions = descriptions
         self.of: dict[Var, str] = {}
         self._holders: dict[str, list[Var]] = {}
         self._reserved: set[str] = set()
@@ -33,6 +39,15 @@ class Names:
         name = self._first(identifier(wish), lambda name: name not in self._holders)
         self._reserved.add(name)
         return name
+
+    def parameter(self, wish: str) -> str:
+        """A parameter keeps its name, unless the printed code needs that for something else."""
+        is_fine = wish.isidentifier() and not keyword.iskeyword(wish) and wish not in _TAKEN
+        return self._first(wish if is_fine else identifier(wish), lambda n: n not in self._holders)
+
+    def assign_for_good(self, var: Var) -> str:
+        """Give `var` a name that nothing has had so far."""
+        return self.assign(var, None, lambda holder: True)
 
     def hold(self, var: Var, name: str) -> str:
         self.of[var] = name
@@ -47,8 +62,8 @@ class Names:
 
         if wish is not None and is_free(wish):
             return self.hold(var, wish)
-        if var.name is not None:
-            return self.hold(var, self._first(identifier(var.name), is_free))
+        if name := var.name or self._descriptions.get(var):
+            return self.hold(var, self._first(identifier(name), is_free))
         fresh = (f"t{number}" for number in self._numbers)
         return self.hold(
             var, next(n for n in fresh if n not in self._holders and n not in self._reserved)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from typegrad._compiler.printer.expressions import VIEWS
 from typegrad._compiler.printer.statements import (
     UPDATES,
     Assign,
@@ -29,6 +30,13 @@ def updated_in_place(body: Body) -> set[Var]:
     while more := {target for source, target in moves if source in owners} - owners:
         owners |= more
     return owners
+
+
+def maybe_borrowed(body: Body) -> Iterator[Var]:
+    """The variables that may be, or be views of, arrays that something else holds."""
+    for statement in body.statements:
+        if not isinstance(statement, Assign) or statement.call.primitive.name in VIEWS:
+            yield from statement.targets
 
 
 def _moves(body: Body) -> Iterator[tuple[Expression, Var]]:

@@ -9,11 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from typegrad._core.ir import Block, Step, Var
+from typegrad._compiler.printer.tidying import stores_first
+from typegrad._core.ir import Block, Step, Var, variables
 from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Params
 
 UPDATES = frozenset(["set_at", "add_at", "store"])
+_FIRST_INDEX = {"take": 1, "set_at": 2, "add_at": 2}
 _LARGEST_EXPRESSION = 6  # In operations, which is about what fits on a line.
 
 Expression: TypeAlias = Any  # A Var, a constant or a Call.
@@ -107,8 +109,24 @@ def structured(block: Block, args: Sequence[Expression]) -> Body:
     def resolved(atoms: Iterable[Any]) -> list[Expression]:
         return [values.get(atom, atom) if isinstance(atom, Var) else atom for atom in atoms]
 
-    statements = [_statement(step, resolved(step.inputs)) for step in block.steps]
+    statements = []
+    checked_anyway = _only_indices(block)
+    for step in stores_first(block):
+        if step.primitive.name == "in_range" and step.outputs[0] in checked_anyway:
+            (values[step.outputs[0]],) = resolved(step.inputs)
+        else:
+            statements.append(_statement(step, resolved(step.inputs)))
     return _folded(Body(statements, resolved(block.outputs)))
+
+
+def _only_indices(block: Block) -> set[Var]:
+    """The variables that are used only in subscripts, where NumPy checks their range itself."""
+    indices, others = set(), set(variables(block.outputs))
+    for step in block.steps:
+        first = _FIRST_INDEX.get(step.primitive.name, len(step.inputs))
+        others.update(variables(step.inputs[:first]))
+        indices.update(variables(step.inputs[first:]))
+    return indices - others
 
 
 def _statement(step: Step, args: list[Expression]) -> Statement:
