@@ -25,6 +25,7 @@ FORWARD, REVERSE = ["forward"] * 3, ["reverse"] * 3
 
 every_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 both_precisions = pytest.mark.parametrize("dtype", TOLERANCES, ids=lambda dtype: dtype.__name__)
+only_float64 = pytest.mark.parametrize("dtype", [np.float64], ids=["float64"])
 
 
 def as_tuple(result):
@@ -134,7 +135,7 @@ def test_derivatives_under_vmap(row, line, dtype):
 
 
 @every_row
-@pytest.mark.parametrize("dtype", [np.float64], ids=["float64"])
+@only_float64
 def test_jacobian_of_a_batch_in_each_argument_alone(row, line):
     ts = CV([0, 0, 0])
     for position, x in enumerate(line.args):
@@ -151,6 +152,19 @@ def test_jacobian_of_a_batch_in_each_argument_alone(row, line):
             jacobian = tg.jacobian(lambda ts: tg.vmap(moved)(ts), mode=mode)(ts).numpy()
             expected = alone.derivatives()[1] * np.eye(3)
             np.testing.assert_allclose(jacobian, expected, rtol=1e-7, atol=1e-7)
+
+
+@every_row
+@only_float64
+def test_an_element_of_a_batch_that_is_not_selected_changes_nothing(line, mode):
+    batched, ts = tg.vmap(line.function()), CV([0, np.nan])
+    try:
+        batched(ts)
+    except tg.TypegradError:  # The operation refuses NaN.
+        ts = CV([0, 0])
+    hessian = tg.hessian(lambda ts: batched(ts)[0], mode=mode)(ts).numpy()
+    assert hessian[0, 0] == pytest.approx(line.derivatives()[2], rel=1e-5, abs=1e-5)
+    assert hessian.ravel()[1:].tolist() == [0, 0, 0]
 
 
 @every_row

@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.special
 
 import typegrad as tg
-from typegrad import CV, RV, Index, M, derive
+from typegrad import CV, RV, Index, M, Scalar, derive
 from typegrad.errors import DifferentiationError, KindError, ShapeError, UsageError
 from typegrad.testing import check_derivatives
 
@@ -225,3 +225,24 @@ def test_an_array_is_no_option():
 def test_the_rules_here_pass_the_check():
     for function in (lambda x: dawson(x), lambda x: solve(A * x, x), lambda x: polar(x)):
         assert check_derivatives(function, X, order=3) is None
+
+
+def test_the_rule_of_a_routine_for_single_numbers_may_branch(mode, run):
+    @tg.primitive(derivative=lambda y, x: 2 * x if x > 0 else 0)
+    def ramp(x: float) -> float:
+        return max(x, 0) ** 2
+
+    assert_same(run(derive(lambda x: ramp(x).sum(), mode=mode), X), CV([1, 0, 4]))
+
+
+def test_an_operand_may_be_named():
+    assert_same(derive(solve, wrt="b")(A, b=X), tg.linalg.inv(A).T)
+
+
+def test_jit_never_freezes_a_routine():
+    scale = [2.0]
+    scaled = tg.primitive(lambda x: scale[0] * x, derivative=lambda y, x: scale[0])
+    compiled = tg.jit(tg.grad(lambda x: scaled(x) + x * scaled(1.0)), strict=True)
+    assert_same(compiled(Scalar(1)), Scalar(4))
+    scale[0] = 3.0
+    assert_same(compiled(Scalar(1)), Scalar(6))

@@ -78,6 +78,8 @@ class _FromWeights(_AlongAxes):
     The softmax of `x` is `terms` over their `sums`. The rule takes a tangent, that, and the axes.
     """
 
+    replays = True
+
     def __init__(self, name: str, rule: Callable[[Raw, Raw, Shape], Raw]) -> None:
         super().__init__(name)
         self._rule = rule

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from typegrad._core.primitive import as_dtype
-from typegrad._core.staging import NeedsValue, call_staged, current_stage
+from typegrad._core.staging import NeedsValue, current_stage
 from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw, concrete
 from typegrad._transforms.base import Transformed
 from typegrad._transforms.parameters import name_of
@@ -38,6 +38,11 @@ class Operation(Transformed):
         self.transpose = rules["transpose"]
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        args, keywords = list(args), dict(keywords)
+        for name, _, has_default in self.parameters.positional[len(args) :]:
+            if has_default or name not in keywords:
+                break
+            args.append(keywords.pop(name))
         if not args:
             raise KindError(f"{self.__name__} needs its operands as positional arguments")
         constants = {name: self._constant(name, value) for name, value in keywords.items()}
@@ -58,7 +63,7 @@ class Operation(Transformed):
     def _entry_by_entry(self, constants: Mapping[str, Any], *raws: Raw) -> Raw:
         use = self._use(self.derivative, [kinds.Scalar] * len(raws), constants, raws[0].dtype)
         wants_floats = all(self._wanted.at(i).hint.origin is float for i in range(len(raws)))
-        return call_staged(EntryByEntry(use, one_by_one=wants_floats or any(use.typed)), *raws)
+        return EntryByEntry(use, one_by_one=wants_floats or any(use.typed))(*raws)
 
     def _use(
         self, rule: Any, given: Sequence[Kind], constants: Mapping[str, Any], dtype: DType
@@ -82,9 +87,9 @@ class Operation(Transformed):
         use = self._use(self.jvp, given, constants, dtype)
         if self.transpose is None:
             whole = Whole(use)
-            return whole.typed(call_staged(whole, *raws, batch=()))
+            return whole.typed(whole(*raws, batch=()))
         linear = LinearInLast(use, self.transpose)
-        return linear.typed([call_staged(linear, *raws, batch=())])
+        return linear.typed([linear(*raws, batch=())])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle finds functions by name, and a lambda's only name is its place in this object.

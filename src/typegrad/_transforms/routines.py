@@ -12,7 +12,7 @@ from typegrad._autodiff.records import clock, in_falling_rank, saved_by
 from typegrad._control.mapping import map_batch
 from typegrad._core.ir import Var
 from typegrad._core.primitive import Elementwise, Primitive, Unknown, as_dtype, quietly
-from typegrad._core.staging import NeedsValue, current_stage, invoke, unstaged
+from typegrad._core.staging import NeedsValue, call_staged, current_stage, invoke, unstaged
 from typegrad._core.tracing import DType, Raw, Shape, Spec, Trace, Tracer, zeros
 from typegrad._ops.shaping import broadcast_to
 from typegrad._values import kinds
@@ -82,6 +82,10 @@ class _Routine(Primitive):
         super().__init__(f"primitive({use.name})", register=False)
         self.use = use
 
+    def __call__(self, *args: Raw, **params: Any) -> Raw:
+        # Even on constants it runs at each call, since `jit` cannot guard what it reads.
+        return call_staged(self, *args, **params)
+
     def push(
         self, tangents: Sequence[Raw], outputs: Sequence[Raw], *args: Any, **params: Any
     ) -> Any:
@@ -94,6 +98,14 @@ class _Routine(Primitive):
         records = in_falling_rank([t.node for t in pushed if isinstance(t, Recorded)], start)
         self._refuse_captured([*pushed, *saved_by(records)], [*tangents, *args])
         return pushed if self.several_outputs else pushed[0]
+
+    def _for_each(
+        self, function: Callable[..., list[Raw]], args: Sequence[Raw], axes: int
+    ) -> list[Raw]:
+        """Run a rule, which is written for one element, over the first `axes` axes."""
+        if not axes:
+            return function(*args)
+        return map_batch(self.name, lambda *one: self._for_each(function, one, axes - 1), args)
 
     def _refuse_captured(self, used: Sequence[Raw], given: Sequence[Raw]) -> None:
         for trace in _traces(used) - _traces(given):
@@ -111,7 +123,7 @@ class EntryByEntry(_Routine):
 
     def __init__(self, use: Use, *, one_by_one: bool) -> None:
         super().__init__(use)
-        self.one_by_one = one_by_one  # The routine is written for single numbers.
+        self.one_by_one = one_by_one  # The routine and its rule are written for single numbers.
 
     def infer(self, *args: Raw) -> Spec:
         return Spec(np.broadcast_shapes(*(x.shape for x in args)), self.use.dtype)
@@ -132,15 +144,19 @@ class EntryByEntry(_Routine):
 
     def push(self, tangents: Sequence[Raw], outputs: Sequence[Raw], *args: Raw) -> list[Raw]:
         use, shape = self.use, outputs[0].shape
-        typed = [by_rank(broadcast_to(x, shape)) for x in (*outputs, *args)]
-        answer = invoke(use.rule, *typed, **use.constants)
-        terms = []
-        for position, partial in enumerate(use.listed(answer, len(args), "partial derivatives")):
-            if tangents[position] is None:
-                continue
-            if partial is None:
-                raise _no_derivative(use, position)
-            terms.append(broadcast_to(tangents[position], shape) * use.shaped(partial, shape, ()))
+        active = [position for position, tangent in enumerate(tangents) if tangent is not None]
+
+        def partials(*raws: Raw) -> list[Raw]:
+            answer = invoke(use.rule, *map(by_rank, raws), **use.constants)
+            items = use.listed(answer, len(args), "partial derivatives")
+            for position in active:
+                if items[position] is None:
+                    raise _no_derivative(use, position)
+            return [use.shaped(items[position], raws[0].shape, ()) for position in active]
+
+        whole = [broadcast_to(x, shape) for x in (*outputs, *args)]
+        factors = self._for_each(partials, whole, len(shape) if self.one_by_one else 0)
+        terms = [broadcast_to(tangents[p], shape) * factor for p, factor in zip(active, factors)]
         return [sum(terms[1:], terms[0])]
 
 
@@ -186,20 +202,19 @@ class Whole(_Routine):
 
     def _specs(self, args: Sequence[Any], batch: Shape) -> list[Spec]:
         if self.results is None:
-            samples = [_known(x, batch) for x in args]
-            is_made_up = any(x is None for x in samples)
-            try:
-                quietly(
-                    self._once,
-                    [_made_up(x, batch) if s is None else s for x, s in zip(args, samples)],
-                )
-            except Exception as error:
-                if is_made_up and current_stage() is not None:
-                    raise NeedsValue(
-                        f"{self.use.name} needs real values to tell its shapes"
-                    ) from error
-                raise
+            self._try_out(args, batch)
         return [Spec((*batch, *shape), self.use.dtype) for _, shape in self.results or ()]
+
+    def _try_out(self, args: Sequence[Any], batch: Shape) -> None:
+        """Run the routine only to learn the shapes of its results."""
+        known = [_known(x, batch) for x in args]
+        samples = [_made_up(x, batch) if value is None else value for x, value in zip(args, known)]
+        try:
+            quietly(self._once, samples)
+        except Exception as error:
+            if current_stage() is None or all(value is not None for value in known):
+                raise
+            raise NeedsValue(f"{self.use.name} needs real values to tell its shapes") from error
 
     def _packed(self, outputs: Sequence[Any]) -> Any:
         return outputs if self.several_outputs else outputs[0]
@@ -220,14 +235,6 @@ class Whole(_Routine):
     def batch(self, size: int, batched: Sequence[bool], *args: Raw, batch: Shape) -> Raw:
         whole = [x if has else broadcast_to(x, (size, *x.shape)) for x, has in zip(args, batched)]
         return self(*whole, batch=(size, *batch))
-
-    def _for_each(
-        self, function: Callable[..., list[Raw]], args: Sequence[Raw], axes: int
-    ) -> list[Raw]:
-        """Run a rule, which is written for one element, over the first `axes` axes."""
-        if not axes:
-            return function(*args)
-        return map_batch(self.name, lambda *one: self._for_each(function, one, axes - 1), args)
 
     def push(
         self, tangents: Sequence[Raw], outputs: Sequence[Raw], *args: Raw, batch: Shape
