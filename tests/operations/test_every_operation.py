@@ -175,6 +175,15 @@ def test_derivatives_under_jit(line, dtype):
     line.check(tg.jit(tower(line.function(), modes), strict=True)(Scalar(0, dtype=dtype)))
 
 
+@every_row
+@only_float64
+def test_derivatives_as_printed_source(line):
+    module = {}
+    exec(tg.source(tower(line.function(), ["reverse", "forward"]), Scalar(0)), module)
+    *_, printed = module.values()
+    line.check([np.asarray(result) for result in printed(0.0)])
+
+
 def public_operations():
     """The names that each public function or method goes by."""
     found = {}

@@ -246,3 +246,9 @@ def test_jit_never_freezes_a_routine():
     assert_same(compiled(Scalar(1)), Scalar(4))
     scale[0] = 3.0
     assert_same(compiled(Scalar(1)), Scalar(6))
+
+
+@pytest.mark.parametrize("operation", [sinh, running])
+def test_source_refuses_a_routine(operation):
+    with pytest.raises(tg.CompileError, match=operation.__name__):
+        tg.source(lambda x: operation(x), X)

@@ -24,14 +24,15 @@ from typegrad._ops.elementwise import (
 from typegrad._ops.transcendental import log1p, polynomial
 
 
+def _call_scipy(name: str, *args: Raw) -> Raw:
+    return getattr(importlib.import_module("scipy.special"), name)(*args)
+
+
 class SciPy(Elementwise):
     """A function of `scipy.special`, whose slow import waits until one is evaluated."""
 
     def __init__(self, name: str, *partials: Callable[..., Raw] | None) -> None:
-        super().__init__(name, self._evaluate, *partials)
-
-    def _evaluate(self, *args: Raw) -> Raw:
-        return getattr(importlib.import_module("scipy.special"), self.name)(*args)
+        super().__init__(name, functools.partial(_call_scipy, name), *partials)
 
 
 _ERF_SCALE = 2 / math.sqrt(math.pi)
