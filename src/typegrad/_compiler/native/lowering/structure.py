@@ -18,7 +18,9 @@ from typegrad._core.tracing import Shape
 
 _Piece = tuple[Atom, Sequence[range]]
 
-_MAX_SMALL_PIECES = 2
+_MAX_EDGES = 4
+_FEW_MISSING = 256
+_SMALL_SHARE = 32
 _MAX_COMPARED_PIECES = 32
 
 
@@ -64,7 +66,7 @@ def _embed(scope: Scope, step: Step) -> list[Lazy]:
     target = scope.copy(zeros, scope.orders.get(result))
     for atom, ranges in pieces:
         part = views.window(target, ranges)
-        value = stretched(scope, atom, part.shape).expression
+        value = scope.read(atom).expression
         scope.emit(Store(shape=part.shape, target=part.load, value=value, combine="add"))
     return [target]
 
@@ -95,29 +97,34 @@ def _not_empty(pieces: list[_Piece]) -> list[_Piece]:
     return [(atom, ranges) for atom, ranges in pieces if _size(ranges)]
 
 
-def _is_small(ranges: Sequence[range], result: Lazy) -> bool:
-    return 2 * _size(ranges) <= result.size
+def _is_nearly_whole(ranges: Sequence[range], result: Lazy) -> bool:
+    missing = result.size - _size(ranges)
+    return 2 * missing < result.size and missing <= max(_FEW_MISSING, result.size // _SMALL_SHARE)
+
+
+def _is_edge(ranges: Sequence[range], result: Lazy) -> bool:
+    return all(len(span) in (1, extent) for span, extent in zip(ranges, result.shape))
 
 
 def _stays_lazy(scope: Scope, pieces: list[_Piece], result: Lazy) -> bool:
     """Whether to compute every piece at every index, under a mask, in place of storing it.
 
-    That suits shifted copies, as in a stencil. Without masked loads it never pays.
+    That suits slightly shifted copies, as in a stencil, and the edges that complete them. Other
+    pieces would point far outside their arrays, where even a load of no lanes can be very slow.
     """
     if not host().has_avx512 or is_tiny(result.shape):
         return False
     if any(span.step != 1 for _, ranges in pieces for span in ranges):
         return False
-    small = sum(_is_small(ranges, result) for _, ranges in pieces)
-    if small == len(pieces) or small > _MAX_SMALL_PIECES:
+    others = [ranges for _, ranges in pieces if not _is_nearly_whole(ranges, result)]
+    if len(others) == len(pieces) or len(others) > _MAX_EDGES:
         return False
-    return len(nodes(*(scope.read(atom).expression for atom, _ in pieces))) <= 4 * MAX_NODES
+    parts = nodes(*(scope.read(atom).expression for atom, _ in pieces))
+    return all(_is_edge(ranges, result) for ranges in others) and len(parts) <= 4 * MAX_NODES
 
 
 def _piece(scope: Scope, atom: Atom, ranges: Sequence[range], result: Lazy) -> Lazy:
-    if _is_small(ranges, result):
-        scope.cheap(atom)
-    return stretched(scope, atom, tuple(map(len, ranges)))
+    return scope.read(atom) if _is_nearly_whole(ranges, result) else scope.cheap(atom)
 
 
 def _is_partition(pieces: list[_Piece], result: Lazy) -> bool:
@@ -142,7 +149,7 @@ def _assemble(scope: Scope, step: Step, pieces: list[_Piece]) -> Lazy:
     target = scope.allocate_like(like, scope.orders.get(result))
     for atom, ranges in pieces:
         part = views.window(target, ranges)
-        value = stretched(scope, atom, part.shape).expression
+        value = scope.read(atom).expression
         scope.emit(Store(shape=part.shape, target=part.load, value=value, disjoint=True))
     return target
 
