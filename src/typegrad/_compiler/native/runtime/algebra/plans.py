@@ -162,7 +162,13 @@ def _panel_tile(product: Product) -> tuple[int, int]:
     lanes = host().lanes(product.dtype)
     widest = 8 // product.m if product.m <= 2 else 4 if host().registers >= 32 else 3
     vectors = even_size(parts(product.n, lanes), min(widest, host().registers // 3))
-    return even_size(product.m, tile_height(vectors)), vectors * lanes
+    return panel_height(product.m, vectors), vectors * lanes
+
+
+def panel_height(rows: int, vectors: int) -> int:
+    """The tallest tile, which other products share, unless it would waste many rows."""
+    tallest = tile_height(vectors)
+    return tallest if -rows % tallest <= rows // 8 else even_size(rows, tallest)
 
 
 def _splits(product: Product, uses_dots: bool, worth: int) -> int:

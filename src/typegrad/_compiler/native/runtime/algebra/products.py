@@ -15,7 +15,7 @@ from ..threads import in_parallel
 from ..values import Operand, Value, llvm_type, vector
 from . import blas, tiles
 from .matrix import Matrix, copier, lanes_for, minimum
-from .plans import Plan, Product, parts, plan
+from .plans import Plan, Product, panel_height, parts, plan
 
 _MOST_UNROLLED = 64
 
@@ -189,8 +189,9 @@ class _Blocked:
         update.call(tiles.sweep(f.module, self.element), plan.depth, plan.width, *loops, *packing)
 
     def _inner_loop(self, module: Module, columns: int) -> str:
-        height, distance = self.plan.height, self.product.measures_distance
+        distance = self.product.measures_distance
         if self.plan.uses_dots:
-            return tiles.dots(module, self.element, height, columns, distance)
+            return tiles.dots(module, self.element, self.plan.height, columns, distance)
         vectors = parts(columns, lanes_for(self.element))
+        height = panel_height(min(self.plan.rows, self.product.m), vectors)
         return tiles.panel(module, self.element, height, vectors, distance)
