@@ -16,14 +16,14 @@ from typegrad._autodiff.tangents import Tangent, plus_any
 from typegrad._control.blocks import batch_block, marked, push_block, record_block
 from typegrad._control.cond import widened
 from typegrad._control.forms import WithTangents, loop_with_tangents
+from typegrad._control.history import History
 from typegrad._control.lockstep import loop_in_lockstep
 from typegrad._control.pruning import only, prune_block
 from typegrad._control.residuals import Residuals
-from typegrad._core.ir import Block, Step, Var, name_of, run_block, suggest_name
+from typegrad._core.ir import Block, Step, Var, run_block, suggest_name
 from typegrad._core.staging import Stage
 from typegrad._core.structured import COUNTER, apply_loop
 from typegrad._core.tracing import Raw, Spec, spec_of, zeros
-from typegrad._ops.tapes import load, store
 
 T = TypeVar("T")
 
@@ -81,22 +81,16 @@ class _Loop(HigherOrder):
             moving = wider
 
         residuals = Residuals(stage, recording, counter=inputs[0].value)
-        specs = [Spec(x.shape, x.dtype, tape=True) for x in residuals.stored]
         with stage:
-            written = []
-            for x, spec in zip(residuals.stored, specs):
-                tape = stage.input(spec, name=f"{name_of(x) or 'saved'}_tape")
-                written.append(store(tape, inputs[0], x, fresh=True))
-        forward = stage.finish([*recording.values, *written])
-        trips, results = apply_loop(args[0], [*carry, *map(zeros, specs)], forward, reverse=reverse)
+            history = History(stage, inputs[0], residuals.stored)
+        forward = stage.finish([*recording.values, *history.written])
+        start = [*carry, *map(zeros, history.written)]
+        trips, results = apply_loop(args[0], start, forward, reverse=reverse)
         tapes = results[len(carry) :]
 
         def backward(stage: Stage, i: Raw, _: list[Raw], state: list[Tangent]) -> WithTangents:
             suggest_name(i, body.inputs[0].name)
-            stored = [load(tape, i) for tape in tapes]
-            for value, original in zip(stored, residuals.stored):
-                suggest_name(value, name_of(original))
-            residuals.restore(stage, stored, counter=i)
+            residuals.restore(stage, history.read(tapes, i), counter=i)
             totals = [None] * len(body.outputs) + state[len(carry) :]
             return [np.True_], recording.pull([None, *state], stage.careful, totals)[1:]
 

@@ -9,7 +9,7 @@ from typegrad._autodiff.records import saved_by
 from typegrad._autodiff.reverse import Recording
 from typegrad._control.pruning import prune_step
 from typegrad._core.ir import Step, Var, run_steps, variables
-from typegrad._core.staging import NeedsValue, Stage
+from typegrad._core.staging import Stage
 from typegrad._core.tracing import Raw, Tracer
 
 # These cost no more than writing their result to memory and reading it back.
@@ -25,8 +25,8 @@ CHEAP = frozenset(
 class Residuals:
     """The values of a forward `stage` that the sweep over `recording` reads.
 
-    With a `counter` the stage is a loop body: what it captured is then at hand for nothing, and
-    inner loops are run again, because their tapes cannot be put on a tape.
+    With a `counter` the stage is a loop body. What it captured is then at hand for nothing, and
+    an inner loop is run again to fill its tapes, unless it reads a tape that has since moved on.
     """
 
     def __init__(self, stage: Stage, recording: Recording, counter: Var | None = None) -> None:
@@ -37,19 +37,21 @@ class Residuals:
         stored: list[Var] = []
         free = set() if counter is None else _free(stage.steps, stage.captured.values(), counter)
         needed = {x.value for x in self._own}
+        moving = _moving_tapes(stage)
         for step in reversed(stage.steps):
             wanted = [var for var in step.outputs if var in needed]
             if not wanted:
                 continue
             nests = counter is not None and any(var.tape for var in wanted)
             if nests or free.issuperset(wanted) or _saves_memory(step, needed, free):
-                self._replay.insert(0, prune_step(step, needed))
-                needed.update(variables(self._replay[0].inputs))
-            else:
-                stored += wanted
+                step = prune_step(step, needed)
+                if moving.isdisjoint(variables(step.inputs)):
+                    self._replay.append(step)
+                    needed.update(variables(step.inputs))
+                    continue
+            stored += wanted
+        self._replay.reverse()
         stored += [var for var in stage.inputs if var in needed and var is not counter]
-        if counter is not None and any(var.tape for var in stored):
-            raise NeedsValue("an inner loop reads a list that an outer loop appends to")
         self.stored = [Tracer(stage, var) for var in reversed(stored)]
         self._captured = {var: x for x, var in stage.captured.items() if var in needed}
         # What the way back reads of the enclosing block.
@@ -62,6 +64,15 @@ class Residuals:
             values[self._counter] = counter
         run_steps(self._replay, values)
         stage.restored = {x: values[x.value] for x in self._own}
+
+
+def _moving_tapes(stage: Stage) -> set[Var]:
+    """The tapes that a loop carries, and those made from them."""
+    moving = {var for var in stage.inputs if var.tape}
+    for step in stage.steps if moving else ():
+        if not moving.isdisjoint(variables(step.inputs)):
+            moving.update(var for var in step.outputs if var.tape)
+    return moving
 
 
 def _free(steps: Iterable[Step], constants: Iterable[Var], counter: Var) -> set[Var]:

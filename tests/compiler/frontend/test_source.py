@@ -1,0 +1,127 @@
+"""`source`: the printed code is right for all inputs, and reads well."""
+
+import ast
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from jit_helpers import printed
+
+import typegrad as tg
+from typegrad import CV, M, Scalar, derive
+
+
+def pendulum(angle: Scalar, stiffness: Scalar, steps: int = 10) -> Scalar:
+    speed = Scalar(0)
+    for _ in range(steps):
+        speed = speed - 0.1 * stiffness * tg.sin(angle)
+        angle = angle + 0.1 * speed
+    return angle
+
+
+def root(a: Scalar) -> Scalar:
+    if a < 0:
+        raise ValueError("a is negative")
+    x = a
+    while abs(x * x - a) > 1e-13 * a:
+        x = (x + a / x) / 2
+    return x
+
+
+def smoothed(x: CV) -> Scalar:
+    for i in range(1, len(x)):
+        before = x[: len(x)]
+        x = x.at[i].set(x[i] * before[i - 1])
+    return x.sum()
+
+
+@dataclass
+class Line:
+    slope: CV
+    offset: Scalar
+    power: int = 2
+
+
+def misfit(line: Line, x: M) -> Scalar:
+    return ((x @ line.slope + line.offset) ** line.power).sum()
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_loops_and_branches_stay_and_serve_other_inputs(mode):
+    text = tg.source(derive(root, mode=mode), 2.0)
+    assert "while " in text
+    assert printed(text)(1e6) == pytest.approx(0.5e-3)
+    assert printed(tg.source(derive(derive(root, mode=mode)), 2.0))(4.0) == pytest.approx(-1 / 32)
+    with pytest.raises(ValueError, match="a is negative"):
+        printed(text)(-1.0)
+
+
+def test_the_code_has_the_users_names_and_nothing_dead():
+    text = tg.source(derive(pendulum), 1.0, 2.0, 1000)
+    *others, function = ast.parse(text).body
+    assert [ast.unparse(node) for node in others] == ["import numpy as np"]
+    assert [arg.arg for arg in function.args.args] == ["angle", "stiffness", "steps"]
+    names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+    assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    assert {"speed", "d_speed", "d_angle"} <= assigned
+    assert assigned <= {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    assert len(text.splitlines()) < 40
+    one_step = (1 - 0.02 * math.cos(1), -0.01 * math.sin(1))
+    assert printed(text)(1.0, 2.0, 1) == pytest.approx(one_step)
+
+
+def test_updates_in_place_leave_the_arguments_alone():
+    x = np.arange(1.0, 13.0) / 4
+    products = np.cumprod(x)
+    assert printed(tg.source(smoothed, x))(x) == pytest.approx(products.sum())
+    gradient = printed(tg.source(derive(smoothed), x))(x)
+    np.testing.assert_allclose(gradient, np.cumsum(products[::-1])[::-1] / x)
+    np.testing.assert_array_equal(x, np.arange(1.0, 13.0) / 4)
+
+
+def test_results_are_fresh_and_writable():
+    x = np.ones(3)
+    for result in printed(tg.source(lambda v: (v, v[1:], v.T, derive(CV.sum)(v)), CV(x)))(x):
+        result += 1
+    assert x.tolist() == [1, 1, 1]
+
+
+def test_a_record_goes_in_and_comes_out_by_its_fields():
+    text = tg.source(derive(misfit, wrt="line"), Line(CV([1, 1]), Scalar(0)), np.ones((3, 2)))
+    gradient = printed(text)(Line(np.array([1.0, 2.0]), 1.0), np.ones((3, 2)))
+    assert (gradient.slope.tolist(), gradient.offset, gradient.power) == ([24, 24], 24, 2)
+
+
+def test_the_rules_at_the_edges_hold():
+    f = derive(lambda x: tg.where(x > 0, x * tg.log(x), 0).sum() + 1 / x[0])
+    assert printed(tg.source(f, np.ones(2)))(np.array([-2.0, 1.0])).tolist() == [-0.25, 1]
+    assert printed(tg.source(lambda s: 1 / s, Scalar(1)))(0.0) == math.inf
+
+
+def test_captured_values_and_special_functions_are_written_out():
+    weights = CV(np.linspace(0, 1, 30))
+    text = tg.source(derive(lambda s: (weights * tg.special.gammaln(s)).sum()), 2.0)
+    assert printed(text)(1.0) == pytest.approx(-15 * np.euler_gamma)
+
+
+def test_an_option_that_shaped_the_code_is_checked_and_stays_text():
+    option = "'); raise SystemExit  # \n"
+
+    def f(x: Scalar, np: str):
+        return {option: x * x if np == option else x}
+
+    function = printed(tg.source(f, 1.0, option))
+    assert function(3.0, option) == {option: 9}
+    with pytest.raises(ValueError, match="printed for"):
+        function(3.0, "other")
+
+
+def halved(x):
+    return x if x < 1 else halved(x / 2)
+
+
+@pytest.mark.parametrize("f", [halved, lambda x: x * np.random.default_rng().random()])
+def test_what_holds_only_for_some_inputs_is_refused(f):
+    with pytest.raises(tg.CompileError, match="cannot print"):
+        tg.source(derive(f), 5.0)

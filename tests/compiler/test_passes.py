@@ -1,0 +1,130 @@
+"""What the optimised IR holds, and that it still computes what the function does."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import typegrad as tg
+from typegrad import CV, Index, M, Scalar, derive
+from typegrad._compiler.frontend import Generality, trace
+from typegrad._compiler.passes import optimize
+
+DATA = np.random.default_rng(0).uniform(0.5, 1.5, (40, 8))
+VECTOR = CV(DATA[:, 0])
+
+
+def optimised(f, *args):
+    expected, compiled = (tg.ravel(g(*args))[0].numpy() for g in (f, tg.jit(f, strict=True)))
+    np.testing.assert_allclose(compiled, expected, rtol=1e-10)
+    return optimize(trace(f, args, {}, Generality()).block)
+
+
+def names(block):
+    return Counter(step.primitive.name for step in block.walk())
+
+
+def bodies(block):
+    return [step.params["body"] for step in block.steps if step.primitive.name == "loop"]
+
+
+def test_equal_steps_are_shared_and_dead_ones_dropped():
+    def f(x):
+        tg.cos(x)
+        return tg.sin(x) * tg.sin(x)
+
+    assert names(optimised(f, VECTOR)) == {"sin": 1, "multiply": 1}
+
+
+def test_neutral_operands_and_signs_vanish():
+    block = optimised(lambda x, y: (x * 1 + 0) / 1 + -(y * -1) * -x, VECTOR, VECTOR * 2)
+    assert names(block) == {"multiply": 1, "subtract": 1}
+
+
+def test_a_product_with_zero_is_kept_for_the_nan_that_it_may_give():
+    assert np.isnan(tg.jit(lambda x: x * 0)(Scalar(np.inf)).item())
+
+
+def test_moves_of_entries_merge_or_cancel():
+    assert not names(optimised(lambda m: m.T.T.reshape(-1).reshape(40, 8), M(DATA)))
+    assert names(optimised(lambda x: x[2:][::2][1:], VECTOR)) == {"window": 1}
+    assert names(optimised(lambda a, b: CV([a, a * b])[1], Scalar(2), Scalar(3))) == {"multiply": 1}
+
+
+def test_an_unused_step_that_may_raise_stays():
+    def f(x, picks):
+        x[picks]
+        return x
+
+    with pytest.raises(IndexError):
+        tg.jit(f, strict=True)(VECTOR, Index([40]))
+
+
+def recurrence(x: CV, rate: Scalar) -> Scalar:
+    state = Scalar(1)
+    for i in range(len(x)):
+        state = tg.sin(state * tg.exp(rate)) + tg.log(x[i])
+    return state
+
+
+def test_a_loop_keeps_only_what_depends_on_earlier_iterations():
+    (body,) = bodies(optimised(recurrence, VECTOR, Scalar(0.1)))
+    assert names(body) == {"multiply": 1, "sin": 1, "take": 1, "add": 1}
+
+
+def test_a_reversed_loop_stores_only_what_it_reads():
+    forward, _ = bodies(optimised(derive(recurrence, wrt="x"), VECTOR, Scalar(0.1)))
+    assert names(forward)["store"] == 1
+
+
+def test_a_loop_that_only_sums_becomes_array_code():
+    def likelihood(x: CV, rate: Scalar) -> Scalar:
+        total = Scalar(0)
+        for item in x:
+            if item > 1:
+                total -= tg.exp(rate * item)
+            else:
+                total += tg.log(item)
+        return total
+
+    assert not bodies(optimised(derive(likelihood), VECTOR, Scalar(0.1)))
+
+
+def test_a_branch_that_may_raise_is_not_run_for_all_iterations():
+    def shifted_sum(x: CV) -> Scalar:
+        total = Scalar(0)
+        for i in range(len(x)):
+            if i + 1 < len(x):
+                total += tg.exp(x[i + 1])
+        return total
+
+    assert bodies(optimised(derive(shifted_sum), VECTOR))
+
+
+def test_outer_products_are_summed_after_the_loop():
+    def unrolled(w: M, inputs: M) -> Scalar:
+        state = CV.ones(8)
+        for row in inputs:
+            state = tg.tanh(w @ state) * row.T
+        return state.sum()
+
+    block = optimised(derive(unrolled, wrt="w"), M(DATA[:8] / 8), M(DATA))
+    shapes = {var.shape for step in bodies(block)[1].steps for var in step.outputs}
+    assert (8, 8) not in shapes
+
+
+def test_a_checkpoint_is_recomputed_and_not_stored():
+    def f(wrap, x: Scalar) -> Scalar:
+        for _ in range(50):
+            x = wrap(lambda y: tg.sin(tg.sin(tg.sin(y))))(x)
+        return x
+
+    def stores(wrap):
+        return names(optimised(derive(lambda x: f(wrap, x), mode="reverse"), Scalar(1)))["store"]
+
+    assert (stores(tg.checkpoint), stores(lambda g: g)) == (1, 3)
+
+
+def test_a_jacobian_multiplies_by_no_identity():
+    block = optimised(tg.jacobian(lambda w, x: tg.sin(x @ w), wrt="w"), CV(DATA[0]), M(DATA))
+    assert names(block)["matmul"] == 1
