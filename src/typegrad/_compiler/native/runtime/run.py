@@ -29,7 +29,7 @@ BUFFER = Layout(data="ptr", capacity="i64")
 _LARGEST_KEPT = 1 << 29
 _SMALLEST_BUFFER = 1 << 12
 _BLOCKS_PER_SIZE = 8
-_MOST_BLOCK_BYTES = 1 << 28
+_MOST_BLOCK_BYTES = 1 << 27
 
 
 class _Block:

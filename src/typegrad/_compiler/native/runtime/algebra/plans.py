@@ -168,7 +168,10 @@ def _panel_tile(product: Product) -> tuple[int, int]:
 def panel_height(rows: int, vectors: int) -> int:
     """The tallest tile, which other products share, unless it would waste many rows."""
     tallest = tile_height(vectors)
-    return tallest if -rows % tallest <= rows // 8 else even_size(rows, tallest)
+    if -rows % tallest <= rows // 10:
+        return tallest
+    heights = range(min(rows, tallest // 2 + 1), tallest + 1)
+    return min(heights, key=lambda height: parts(rows, height) * (height + 0.25))
 
 
 def _splits(product: Product, uses_dots: bool, worth: int) -> int:
