@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from typegrad._compiler.frontend import Refused, Traced
+from typegrad._compiler.frontend import Refused
 from typegrad._compiler.frontend.origins import Attribute, Origin, describe
-from typegrad._compiler.jit import MOST_VARIANTS
+from typegrad._compiler.jit import MOST_VARIANTS, Args, Dispatcher, Keywords
 from typegrad._compiler.passes import optimize
 from typegrad._core.ir import Var
 
 _LONGEST_LIST = 40
 
 
-def explanation(name: str, traced: Traced | Refused, variant_count: int) -> str:
+def explanation(name: str, dispatcher: Dispatcher, args: Args, keywords: Keywords) -> str:
+    traced = dispatcher.trace(args, keywords)
     guards = _section("Guards, checked at each call", [str(guard) for guard in traced.guards])
-    variants = f"Variants so far: {variant_count}; past {MOST_VARIANTS}, calls run uncompiled."
+    variants = (
+        f"Variants so far: {dispatcher.variant_count}; past {MOST_VARIANTS}, calls run uncompiled."
+    )
     if isinstance(traced, Refused):
         return "\n".join([f"{name} runs uncompiled: {traced}.", *guards, variants])
     steps = Counter(step.primitive.name for step in optimize(traced.block).walk())
@@ -24,6 +27,9 @@ def explanation(name: str, traced: Traced | Refused, variant_count: int) -> str:
     notes = [*traced.notes, *(f"a branch counts as raising: {x}" for x in traced.surprises)]
     if steps["guard"]:
         notes.append(f"the machine code checks {_count(steps['guard'], 'value', 'values')}")
+    if dispatcher.repeated_calls:
+        calls = _count(dispatcher.repeated_calls, "call", "calls")
+        notes.append(f"machine code gave up on {calls}, which then ran uncompiled")
     return "\n".join(
         [
             f"{name} is compiled to machine code: {', '.join(sizes)}.",

@@ -23,6 +23,7 @@ from typegrad._values.standins import Number
 from typegrad.errors import CompileError, CompileWarning
 
 MOST_VARIANTS: Final = 64
+_SHORT_LOOP, _LONGER_LOOP = 8, 200
 
 Args = Sequence[Any]
 Keywords = Mapping[str, Any]
@@ -57,6 +58,8 @@ class Dispatcher:
         self._generality = Generality()
         self._lock = threading.RLock()
         self._has_warned = False
+        self._unrolled = _SHORT_LOOP
+        self.repeated_calls = 0  # Those that machine code gave up on, though they do not raise.
 
     @property
     def variant_count(self) -> int:
@@ -65,7 +68,13 @@ class Dispatcher:
     def trace(self, args: Args, keywords: Keywords) -> Traced | Refused:
         """What a new variant for this call would be made from."""
         with self._lock:
-            return trace(self._owner.function, args, keywords, self._generality.copy())
+            return trace(
+                self._owner.function,
+                args,
+                keywords,
+                self._generality.copy(),
+                unrolled=self._unrolled,
+            )
 
     def serve(self, args: Args, keywords: Keywords) -> Any:
         return self.resume(None, MISMATCH, args, keywords)
@@ -108,7 +117,21 @@ class Dispatcher:
         # The function raises here, and only Python can build the exception.
         if variant is not None and variant.surprises:
             return self._after_success(args, keywords, f"met an error at {variant.surprises[0]}")
-        return self._owner.call(args, keywords)
+        result = self._owner.call(args, keywords)
+        self._unroll_further(variant)
+        return result
+
+    def _unroll_further(self, failed: _Variant | None) -> None:
+        """Python has coped where machine code gave up, as on an integer that outgrows 64 bits.
+
+        With constants for counters it may not have to, so later variants unroll longer loops.
+        """
+        with self._lock:
+            self.repeated_calls += 1
+            if self._unrolled == _SHORT_LOOP:
+                self._unrolled = _LONGER_LOOP
+                self._variants = tuple(v for v in self._variants if v is not failed)
+                self._owner.launch_with(None)
 
     def _compile(
         self, args: Args, keywords: Keywords, *, careful: bool
@@ -120,7 +143,9 @@ class Dispatcher:
             self._complain(Refused(reason, location_of(function), (), may_be_real=False))
             return functools.partial(self._owner.call, args, keywords)
         try:
-            traced = trace(function, args, keywords, self._generality, careful=careful)
+            traced = trace(
+                function, args, keywords, self._generality, careful=careful, unrolled=self._unrolled
+            )
         except UnderTransform:
             return functools.partial(self._owner.call, args, keywords)
         if isinstance(traced, Refused):

@@ -28,9 +28,7 @@ def get_attribute(session: Session, owner: Any, name: str) -> Any:
         owner = outside.with_checked_shape(owner)
     if isinstance(owner, super):
         return _of_super(session, owner, name)
-    if isinstance(owner, Number) or (
-        isinstance(owner, StagedArray) and name not in _OF_SHAPE
-    ):
+    if isinstance(owner, Number) or (isinstance(owner, StagedArray) and name not in _OF_SHAPE):
         return getattr(session.received(numeric.concrete(session, owner)), name)
     if objects.is_users_class(type(owner)):
         return _of_instance(session, owner, name)

@@ -22,7 +22,7 @@ from typegrad._compiler.frontend.layouts import (
     rows_in,
 )
 from typegrad._compiler.frontend.merging import Merger, raw_of
-from typegrad._compiler.frontend.session import Location, Session
+from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Raised, Restart
 from typegrad._control.fission import apply_split_loop
 from typegrad._core.ir import suggest_name
@@ -98,9 +98,20 @@ def branch(
                     (if_true if taken else if_false)()
                 return
         session.where = start
-        condition = bool(condition)
-        session.note(f"a branch is guarded, since {reason}")
+        condition = decide(session, condition, "a branch", reason)
     (if_true if condition else if_false)()
+
+
+def decide(session: Session, condition: Condition, what: str, reason: str) -> bool:
+    """The value that a condition has now, under a guard."""
+    if isinstance(condition, bool):
+        return condition
+    try:
+        holds = bool(condition)
+    except NeedsValue:
+        raise NeedsValue(reason) from None
+    session.note(f"{what} is guarded, since {reason}")
+    return holds
 
 
 def choose(
@@ -251,19 +262,18 @@ def try_loop(
     body: Callable[[Number], Condition],
 ) -> str | None:
     """Stage up to `count` trips of `body(i) -> go_on`, if `start`. On failure, say why."""
-    location: Location = session.where
+    location, reason = session.where, None
     try:
         _stage_loop(session, position, count, start, body)
     except NeedsValue as obstacle:
-        return str(obstacle)
+        reason = str(obstacle)
     except RecursionError:
         raise
     except Exception as error:
         # Whether the error is real shows when the iteration runs by itself.
-        return f"its body raised {type(error).__name__}: {error}"
-    finally:
-        session.where = location
-    return None
+        reason = f"its body raised {type(error).__name__}: {error}"
+    session.where = location
+    return reason
 
 
 def _stage_loop(

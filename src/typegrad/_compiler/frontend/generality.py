@@ -23,6 +23,9 @@ class Generality:
     def copy(self) -> Generality:
         return Generality(self.arguments, dict(self._seen))
 
+    def expect_changes(self, origin: Origin) -> None:
+        self._seen[origin] = None
+
     def is_input(self, origin: Origin, value: Any) -> bool:
         if type(value) in (float, np.float64, np.float32):
             return True

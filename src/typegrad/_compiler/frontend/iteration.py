@@ -1,5 +1,6 @@
 """What a `for` loop can run over, and how loops are staged, peeled or unrolled."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Step = Callable[[Any], object]
 
 # A variable that changes its kind or shape in the first iterations can be staged after them.
 _MOST_PEELED = 2
+_CHANGING = "a variable changes in kind or shape"
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,8 @@ def _loop_over(
     stops: Sequence[Variable],
     may_stage: bool,
 ) -> None:
-    length, done, obstacle = source.length, 0, None
+    length, done = source.length, 0
+    reason = _CHANGING if may_stage else "its items are of several kinds"
 
     def body(i: Number) -> Condition:
         _clear(session, stops)
@@ -127,18 +130,21 @@ def _loop_over(
     while (start := control.running(stops)) is not False:
         if isinstance(length, int) and done >= length:
             return
-        if may_stage and done <= _MOST_PEELED and done >= session.hints.conflicts[position]:
+        if may_stage and session.hints.conflicts[position] <= done <= _MOST_PEELED:
             count = session.outside.compute(operator.sub, length, done) if done else length
             if (obstacle := control.try_loop(session, position, count, start, body)) is None:
                 return
+            reason = obstacle
+        has_more = session.outside.compute(operator.lt, done, length)
+        if not control.decide(session, has_more, "a loop's length", reason):
+            return
         if done == _MOST_PEELED:
             length = operator.index(length)
             if may_stage:
-                _note_unrolled(session, obstacle)
-        if not session.outside.compute(operator.lt, done, length):
-            return
+                session.note(f"a loop is unrolled, since {reason}")
         session.spend(1)
-        control.unless(session, (position, done), stops, lambda k=done: step(source.item(k)))  # type: ignore[misc]
+        iteration = functools.partial(lambda k: step(source.item(k)), done)
+        control.unless(session, (position, done), stops, iteration)
         done += 1
 
 
@@ -159,16 +165,16 @@ def repeat(
         step()
         return goes_on()
 
-    start, done, obstacle = goes_on(), 0, None
+    start, done, reason = goes_on(), 0, _CHANGING
     while start is not False:
         if session.hints.conflicts[position] <= done <= _MOST_PEELED:
-            obstacle = control.try_loop(session, position, FOREVER, start, body)
-            if obstacle is None:
+            if (obstacle := control.try_loop(session, position, FOREVER, start, body)) is None:
                 return
-        if not start:
+            reason = obstacle
+        if not control.decide(session, start, "a loop's length", reason):
             return
         if done == _MOST_PEELED:
-            _note_unrolled(session, obstacle)
+            session.note(f"a loop is unrolled, since {reason}")
         session.spend(1)
         start, done = body(done), done + 1
 
@@ -178,7 +184,3 @@ def _clear(session: Session, stops: Sequence[Variable]) -> None:
     for stop in stops:
         if stop.get() is not False:
             session.heap.write(stop, False)
-
-
-def _note_unrolled(session: Session, obstacle: str | None) -> None:
-    session.note(f"a loop is unrolled, since {obstacle or 'a variable changes in kind or shape'}")

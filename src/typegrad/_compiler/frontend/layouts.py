@@ -132,6 +132,7 @@ class Rows:
     size: Size
     columns: Sequence[Raw]
     is_taped: bool
+    last: Sequence[Raw] = ()  # With tapes, the last item again, which loops read most often.
 
     def at(self, index: Raw) -> Any:
         """The item at an index that is known to be in range."""
@@ -152,12 +153,14 @@ class Table:
         if self.size is None:
             return [Spec((), INT), *Table(self.item, Size(None, 0), True).specs()]
         if self.is_taped:
-            return [spec._replace(tape=True) for spec in self.item.specs()]
+            return [*(spec._replace(tape=True) for spec in self.item.specs()), *self.item.specs()]
         return [spec._replace(shape=(self.size.extra, *spec.shape)) for spec in self.item.specs()]
 
     def build(self, raws: Iterator[Raw]) -> Any:
         size = self.size or Size(Number(next(raws), LONGEST), 0)
-        return [Rows(self.item, size, [next(raws) for _ in self.item.specs()], self.is_taped)]
+        columns = [next(raws) for _ in self.item.specs()]
+        last = [next(raws) for _ in columns] if self.is_taped else []
+        return [Rows(self.item, size, columns, self.is_taped, last)]
 
 
 Layout = Same | Leaf | Tree | Lost | Maybe | Table

@@ -1,5 +1,6 @@
 """Finds one layout for the values that different paths leave in a place, and flattens them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -122,44 +123,47 @@ class Merger:
             case Table(item, size, is_taped):
                 rows = self.as_rows(x, item, is_taped=is_taped)
                 length = [] if size else [as_dtype(raw_of(rows.size.value), INT)]
-                return [*length, *rows.columns]
+                return [*length, *rows.columns, *rows.last]
         return []
 
     def as_rows(self, items: Sequence[Any], item: Layout, *, is_taped: bool) -> Rows:
         """The items of a list in a given layout: on tapes, or in arrays if they are counted."""
         rows = rows_in(items)
+        if rows is None and is_taped and len(items) <= 2:
+            return functools.reduce(self._with_item, items, _no_rows(item))
         if rows is None:
-            flat = [self.flatten(item, x) for x in items]
-            if is_taped and len(items) <= 2:
-                tapes = list(map(zeros, Table(item, Size(None, 0), True).specs()))
-                for slot, raws in enumerate(flat):
-                    tapes = _stored(tapes, np.int64(slot), raws)
-                return Rows(item, Size(None, len(items)), tapes, True)
-            rows = Rows(item, Size(None, len(items)), [stack(x) for x in zip(*flat)], False)
+            columns = [stack(raws) for raws in zip(*(self.flatten(item, x) for x in items))]
+            rows = Rows(item, Size(None, len(items)), columns, is_taped=False)
         if rows.item == item and rows.is_taped == is_taped:
             return rows
-        size = rows.size if is_taped else Size(None, int(rows.size.value))
-
-        def copy(i: Raw, columns: list[Raw]) -> tuple[bool, list[Raw]]:
-            raws = self.flatten(item, rows.at(i))
-            if is_taped:
-                return True, _stored(columns, i, raws)
-            return True, [set_at(column, raw, i, axis=0) for column, raw in zip(columns, raws)]
-
-        columns = list(map(zeros, Table(item, size, is_taped).specs()))
-        if columns and size != Size(None, 0):
-            _, columns = stage_loop(raw_of(size.value), columns, copy)
-        return Rows(item, size, columns, is_taped)
+        return self._copied(rows, item, is_taped=is_taped)
 
     def appended(self, rows: Rows, x: Any) -> Rows | None:
         """`rows` with one more item, or None if it does not fit in with the others."""
         item = self.common([x], rows.item)
         if isinstance(item, Lost):
             return None
-        rows = self.as_rows([rows], item, is_taped=True)
-        slot = as_dtype(raw_of(rows.size.value), INT)
-        columns = _stored(rows.columns, slot, self.flatten(item, x))
-        return Rows(item, Size(rows.size.base, rows.size.extra + 1), columns, True)
+        return self._with_item(self.as_rows([rows], item, is_taped=True), x)
+
+    def _with_item(self, rows: Rows, x: Any) -> Rows:
+        slot, raws = as_dtype(raw_of(rows.size.value), INT), self.flatten(rows.item, x)
+        size = Size(rows.size.base, rows.size.extra + 1)
+        return Rows(rows.item, size, _stored(rows.columns, slot, raws), True, raws)
+
+    def _copied(self, rows: Rows, item: Layout, *, is_taped: bool) -> Rows:
+        size = rows.size if is_taped else Size(None, int(rows.size.value))
+        width = len(item.specs())
+
+        def copy(i: Raw, state: list[Raw]) -> tuple[bool, list[Raw]]:
+            raws = self.flatten(item, rows.at(i))
+            if is_taped:
+                return True, [*_stored(state[:width], i, raws), *raws]
+            return True, [set_at(column, raw, i, axis=0) for column, raw in zip(state, raws)]
+
+        state = list(map(zeros, Table(item, size, is_taped).specs()))
+        if state and size != Size(None, 0):
+            _, state = stage_loop(raw_of(size.value), state, copy)
+        return Rows(item, size, state[:width], is_taped, state[width:])
 
     def _storable(self, item: Layout) -> Layout:
         """The layout for an item of a list, which cannot hold a tape."""
@@ -236,6 +240,11 @@ def _lacks(x: Any, absent: Any) -> bool:
 
 def _present(x: Any, absent: Any) -> Any:
     return x.value if isinstance(x, Possibly) and x.absent is absent else x
+
+
+def _no_rows(item: Layout) -> Rows:
+    empty = Table(item, Size(None, 0), is_taped=True)
+    return empty.build(map(zeros, empty.specs()))[0]  # type: ignore[no-any-return]
 
 
 def _stored(tapes: Sequence[Raw], slot: Raw, raws: Sequence[Raw]) -> list[Raw]:

@@ -62,7 +62,7 @@ class Outside:
         self.stage = stage
         self.guards: dict[Guard, None] = {}
         self.inputs: dict[Origin, Tracer] = {}
-        self._generality = generality
+        self.generality = generality
         self._read: dict[Origin, Any] = {}
         # By id, with the object itself, which must outlive its id.
         self._sources: dict[int, tuple[Source, Any]] = {}
@@ -197,7 +197,7 @@ class Outside:
             return value
         if isinstance(value, Value):
             return self._typed(origin, value)
-        if self._generality.is_input(origin, value):
+        if self.generality.is_input(origin, value):
             return self._number(origin, value)
         if objects.is_plain(value):
             return self.pin(Source(origin, value))

@@ -12,12 +12,10 @@ from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting, for_each
 from typegrad._compiler.frontend.layouts import Leaf, Lost, Rows, Size, rows_in
 from typegrad._compiler.frontend.merging import raw_of
-from typegrad._compiler.frontend.origins import Fixed
-from typegrad._compiler.frontend.outside import Source, as_array
+from typegrad._compiler.frontend.outside import as_array
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.primitive import as_dtype
-from typegrad._core.staging import NeedsValue
 from typegrad._core.tracing import INT, Raw, Spec
 from typegrad._ops.elementwise import less, where
 from typegrad._ops.indexing import set_at
@@ -28,6 +26,7 @@ from typegrad._values.selection import Selection
 from typegrad._values.standins import Number, StagedArray, python_number
 
 LONG = 32  # A loop over a longer list of like items is staged.
+_OUT_OF_RANGE = "list index out of range"
 
 
 def length(session: Session, x: Any) -> Any:
@@ -138,8 +137,8 @@ def set_item(session: Session, x: Any, key: Any, value: Any) -> None:
     elif isinstance(key, slice):
         expand(session, x)
         x[numeric.concrete(session, key)] = elements(session, value)
-    elif rows_in(x) or _is_moving(session, key):
-        x[:] = [_with_item(session, x, key, value)]
+    elif rows_in(x) or isinstance(key, Number):
+        _set_staged(session, x, key, value)
     else:
         x[key] = value
 
@@ -243,11 +242,10 @@ def _of_list(session: Session, x: Sequence[Any], key: Any) -> Any:
             part = session.items(x)[key] if source else x[key]
             return session.heap.own(part) if isinstance(part, list) else part
         return session.heap.own(_sliced(session, x, key))
-    if rows is None and not _is_moving(session, key):
-        key = operator.index(key)
-        if source is None:
-            return x[key]
-        return session.outside.apply(operator.getitem, [source, Source(Fixed(key), key)])
+    if source and not _is_moving(session, key):
+        return numeric.evaluate(session, operator.getitem, [x, key])
+    if rows is None and not isinstance(key, Number):
+        return x[key]
     if rows is None:
         if (rows := stacked(session, x)) is None:
             return _of_list(session, x, operator.index(key))
@@ -255,6 +253,9 @@ def _of_list(session: Session, x: Sequence[Any], key: Any) -> Any:
             # As a write, this makes the enclosing loop stack the items once, before it starts.
             session.heap.will_change(x)
             x[:] = [rows]  # type: ignore[index]
+    if rows.is_taped and isinstance(key, int) and key == -1:
+        control.require(rows.size.extra > 0 or rows.size.value > 0, IndexError, _OUT_OF_RANGE)
+        return session.received(rows.item.build(iter(rows.last)), [session.heap.position])
     return session.row(rows, _position(key, rows.size.value))
 
 
@@ -266,15 +267,17 @@ def _sliced(session: Session, x: Sequence[Any], key: slice) -> list[Any]:
     return [Rows(rows.item, Size(None, len(span)), columns, False)] if span else []
 
 
-def _with_item(session: Session, x: list[Any], key: Any, value: Any) -> Rows:
+def _set_staged(session: Session, x: list[Any], key: Any, value: Any) -> None:
     merger, rows = session.merger(session.heap.position), rows_in(x)
     item = merger.common([value], rows.item) if rows else merger.common([*x, value])
     if isinstance(item, Lost):
-        raise NeedsValue("a list that is written at a run-time index holds items of several kinds")
+        expand(session, x)
+        x[key] = value
+        return
     rows = merger.as_rows(x, item, is_taped=False)
     index, raws = _position(key, rows.size.extra), merger.flatten(item, value)
     columns = [set_at(column, raw, index, axis=0) for column, raw in zip(rows.columns, raws)]
-    return dataclasses.replace(rows, columns=columns)
+    x[:] = [dataclasses.replace(rows, columns=columns)]
 
 
 def _position(key: Any, count: Any) -> Raw:
@@ -285,7 +288,7 @@ def _position(key: Any, count: Any) -> Raw:
         is_inside = (key >= -count) & (key < count)
     else:
         is_inside = count > key if key >= 0 else count >= -key
-    control.require(is_inside, IndexError, "list index out of range")
+    control.require(is_inside, IndexError, _OUT_OF_RANGE)
     if isinstance(key, int):
         return _raw_index(key if key >= 0 else count + key)
     index = _raw_index(key)

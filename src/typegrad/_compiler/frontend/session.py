@@ -33,7 +33,7 @@ class Location(NamedTuple):
 class Session:
     """Also the `Frontend` through which library code reaches the user's functions."""
 
-    def __init__(self, outside: Outside, hints: Hints, where: Location, *, unrolls: bool) -> None:
+    def __init__(self, outside: Outside, hints: Hints, where: Location, *, unrolled: int) -> None:
         self.outside = outside
         self.hints = hints
         self.heap = Heap(hints)
@@ -43,7 +43,7 @@ class Session:
         self.active: defaultdict[CodeType, list[int]] = defaultdict(list)
         self.handlers = 0  # How many `try` and `with` blocks may catch an exception.
         self.explicit: list[BaseException] = []  # What `raise` statements have raised for those.
-        self.unroll_allowance = 8 if unrolls else 1  # Copies of a body that short loops may make.
+        self.unroll_allowance = unrolled  # Copies of a body that short loops may make.
         self.tested_for_none: set[Hashable] = set()
         self.cells: dict[int, Any] = {}  # The variables of local closures, by the ids of cells.
         self.definitions: dict[CodeType, Definition | None] = {}

@@ -144,6 +144,10 @@ def _fingerprint(code: CodeType, skipped_lines: set[int]) -> set[object]:
             if where is None or where.end_lineno is None or where.end_lineno in skipped_lines:
                 continue
             name = _SPELLINGS.get(instruction.opname, instruction.opname)
+            if name == "KW_NAMES" or (name == "LOAD_CONST" and isinstance(argument, tuple)):
+                # Where the names of keyword arguments are placed depends on the module's imports.
+                marks.add(repr(inner.co_consts[instruction.arg or 0]))
+                continue
             if instruction.opcode in dis.hasjrel:
                 if "IF" not in name:
                     continue

@@ -1,17 +1,18 @@
 """Traces one call of a function into a block, with the guards under which that block holds."""
 
 import inspect
+import linecache
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from typegrad._compiler.frontend import objects, sequences
 from typegrad._compiler.frontend.calls import Interpreter
+from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.heap import Hints
 from typegrad._compiler.frontend.layouts import Layout, Lost, Same, Table, Tree, rows_in
 from typegrad._compiler.frontend.origins import Argument, Guard, Origin
 from typegrad._compiler.frontend.outside import Outside
-from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.session import Location, Session
 from typegrad._compiler.frontend.signals import Doubt, Raised, Refusal, Restart
 from typegrad._core.ir import Block, Var, suggest_name
@@ -19,6 +20,7 @@ from typegrad._core.primitive import Primitive
 from typegrad._core.staging import NeedsValue, Stage
 from typegrad._core.tracing import Params, Raw
 from typegrad._transforms.parameters import parameters_of
+from typegrad._values.kinds import Scalar
 
 _MOST_STEPS = 100_000
 _MOST_RESTARTS = 200
@@ -47,7 +49,9 @@ class Refused:
     may_be_real: bool  # Tracing met an error, which the function may raise uncompiled too.
 
     def __str__(self) -> str:
-        return f"at {self.where} (line {self.where.line}) it {self.reason}"
+        text = linecache.getline(*self.where).strip()
+        quote = f" (line {self.where.line}: {text})" if text else ""
+        return f"at {self.where} it {self.reason}{quote}"
 
 
 class _TopStage(Stage):
@@ -72,8 +76,11 @@ def trace(
     *,
     careful: bool = False,
     readable: bool = False,
+    unrolled: int = 1,
 ) -> Traced | Refused:
-    """Trace `function(*args, **keywords)`. `readable` keeps even short loops as loops.
+    """Trace `function(*args, **keywords)`.
+
+    Loops of up to `unrolled` iterations in all are unrolled. `readable` asks for lean derivatives.
 
     Raises `UnderTransform` if the call reads a value of a transform around it.
     """
@@ -81,7 +88,7 @@ def trace(
     for attempt in range(_MOST_RESTARTS + 1):
         stage = _TopStage(careful=careful, lean=readable)
         outside = Outside(stage, generality)
-        session = Interpreter(outside, hints, location_of(function), unrolls=not readable)
+        session = Interpreter(outside, hints, location_of(function), unrolled=unrolled)
         stage.frontend = session
         try:
             if attempt == _MOST_RESTARTS:
@@ -108,7 +115,9 @@ def _trace(
     outside, parameters = session.outside, parameters_of(function)
 
     def argument(key: int | str, value: Any) -> Any:
-        name = key if isinstance(key, str) else parameters.at(key).name
+        name, hint, _ = parameters.named(key) if isinstance(key, str) else parameters.at(key)
+        if hint.origin is Scalar:
+            outside.generality.expect_changes(Argument(key, name))
         standin = outside.read(Argument(key, name), value)
         if isinstance(standin, objects.HOLDERS):
             suggest_name(standin._raw, name)
