@@ -205,3 +205,14 @@ def test_scattered_sums_keep_every_term(arrange):
     groups = arrange(np.random.default_rng(0).integers(7, size=60_001))
     terms = small_integers(0, 60_001)
     assert_agrees(lambda t, g: indexing.add_at(np.ones(7), t, g, axis=0), terms, groups)
+
+
+def test_threads_in_different_products_of_a_tile_keep_their_scratch_memory_apart():
+    def function(x, a, b):
+        narrow = matmul(x * 2.0, shaping.swap_last(a))
+        return shaping.total(matmul(narrow * 2.0, b), [0])
+
+    args = small_integers(0, 40_000, 30), small_integers(1, 12, 30), small_integers(2, 12, 5)
+    (expected,) = assert_agrees(function, *args)
+    entry = compile_block(staged(function, *args))
+    assert all((entry(*args)[0] == expected).all() for _ in range(30))

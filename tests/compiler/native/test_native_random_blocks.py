@@ -13,7 +13,7 @@ from typegrad._core.tracing import Tape
 from typegrad._ops import elementwise as ops
 from typegrad._ops import indexing, products, reductions, shaping, tapes
 
-EXTENTS = [(1, 2, 3), (0, 2, 9), (3, 8, 17), (2, 10, 70), (5, 33, 40), (3, 6, 300)]
+EXTENTS = [(1, 2, 3), (0, 2, 9), (3, 8, 17), (2, 10, 70), (5, 33, 40), (3, 6, 300), (2, 130, 131)]
 MAX_SIZE = 30_000
 
 

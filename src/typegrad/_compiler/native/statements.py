@@ -175,6 +175,11 @@ class Tiled(Statement):
     partials: dict[Buffer, int] = field(default_factory=dict)  # The stride between chunks.
     private: dict[Buffer, int] = field(default_factory=dict)  # The stride between rows.
 
+    @property
+    def tile_sizes(self) -> list[int]:
+        """The rows in a tile, then those in the last one if they are fewer."""
+        return list(dict.fromkeys([self.tile, self.rows % self.tile or self.tile]))
+
     @cached_property
     def reads(self) -> Sequence[Buffer]:
         return [buffer for statement in self.body for buffer in statement.reads]

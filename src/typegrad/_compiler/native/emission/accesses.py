@@ -8,6 +8,9 @@ from dataclasses import dataclass, replace
 from typegrad._compiler.native.runtime import Function, Value, llvm_type
 from typegrad._core.tracing import BOOL, DType
 
+_LINE_BYTES = 64
+_PREFETCH_BYTES = 8192
+
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
@@ -17,6 +20,7 @@ class Lanes:
     used: int = 1  # The lanes from here on are off.
     mask: Value | None = None  # Lanes that are found to be on at run time.
     enabled: Value | None = None  # One flag for all lanes.
+    span: range | None = None  # Bounds on the lanes' indices, if any are known.
 
     @property
     def is_static(self) -> bool:
@@ -75,6 +79,14 @@ class Access:
         else:
             for lane, pointer in self._each_lane(lanes):
                 f.store(value.lane(lane), pointer)
+
+    def prefetch(self, lanes: Lanes) -> None:
+        """Ask for the cache lines that these consecutive lanes will reach some iterations on."""
+        f = self.base.function
+        for_reading_data_soon = [f.constant("i32", flag) for flag in (0, 3, 1)]
+        for line in range(0, lanes.used * self.dtype.itemsize, _LINE_BYTES):
+            ahead = self.first.offset(_PREFETCH_BYTES + line)
+            f.external("void", "llvm.prefetch.p0", ahead, *for_reading_data_soon)
 
     def update_in_turn(
         self, value: Value, lanes: Lanes, combine: Callable[[Value, Value], Value]

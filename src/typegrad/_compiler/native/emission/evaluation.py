@@ -147,15 +147,22 @@ class Point:
             contents[place, lanes] = self.access(load, lanes).read(lanes)
         return contents[place, lanes]
 
+    def _bounds(self, position: Position, lanes: Lanes) -> list[int] | None:
+        """The least and the greatest value that a position has in any lane, if known now."""
+        known, terms = self._split(position)
+        stride = self._stride(position)
+        span = lanes.span if terms else range(lanes.used)
+        if span is None or any(axis != self.vector_axis for axis, _ in terms):
+            return None
+        return sorted([known + stride * span[0], known + stride * span[-1]])
+
     def _inside(self, expression: Inside, lanes: Lanes) -> Value:
-        known, terms = self._split(expression.position)
-        stride = self._stride(expression.position)
-        if not terms:
-            states = {0 <= known + stride * lane < expression.extent for lane in range(lanes.used)}
-            if len(states) == 1:
-                return self.evaluate(
-                    expression.inner if True in states else expression.outer, lanes
-                )
+        if (bounds := self._bounds(expression.position, lanes)) is not None:
+            least, greatest = bounds
+            if least >= 0 and greatest < expression.extent:
+                return self.evaluate(expression.inner, lanes)
+            if greatest < 0 or least >= expression.extent:
+                return self.evaluate(expression.outer, lanes)
         condition = self._position(expression.position).compare("", "ult", expression.extent)
         inner = self.evaluate(expression.inner, lanes.narrowed(condition))
         condition, inner, outer = self.widened(

@@ -12,7 +12,7 @@ from typegrad._compiler.native.emission.evaluation import Addresses, Point
 from typegrad._compiler.native.expressions import Apply, combined, identity_of
 from typegrad._compiler.native.operations import across_lanes, operate
 from typegrad._compiler.native.runtime import Function, Value, Variable
-from typegrad._compiler.native.scheduling.nests import Loop, plan_nest
+from typegrad._compiler.native.scheduling.nests import Loop, plan_nest, streams
 from typegrad._compiler.native.statements import Kernel, Store
 
 
@@ -34,11 +34,14 @@ class _Nest:
         self._kernel = kernel
         self._tile = tile
         self._loops = plan_nest(kernel.stores, tile.size if tile else 0)
+        self._streams = streams(kernel.stores, self._loops)
         self._accumulators: dict[Store, Variable] = {}
 
     def emit(self, point: Point, depth: int) -> None:
         """Emit the loops from `depth` inwards."""
         if depth == len(self._loops):
+            for load in self._streams:
+                point.access(load).prefetch(point.lanes)
             for store in self._kernel.stores:
                 self._store(point, store)
             return
@@ -71,10 +74,9 @@ class _Nest:
             start, stop = self._tile.start * loop.per_row, self._tile.stop * loop.per_row
         rest = loop.extent % step
         tail = loop.extent - rest
-        if rest and loop.masked and tail:
+        if loop.interior or (loop.masked and rest and tail):
             with f.loop(stop, start, step) as index:
-                mask = f.first_lanes(loop.extent - index, step)
-                yield point.within(axis, index, Lanes(step, step, mask))
+                yield from self._masked_iteration(point, loop, index)
             return
         lanes = Lanes(step, step) if step > 1 else None
         if tail == step and not loop.per_row:
@@ -87,6 +89,17 @@ class _Nest:
             is_reached = stop > tail if isinstance(stop, Value) else None
             with contextlib.nullcontext() if is_reached is None else f.when(is_reached):
                 yield point.within(axis, tail, Lanes(step, rest))
+
+    def _masked_iteration(self, point: Point, loop: Loop, index: Value) -> Iterator[Point]:
+        f, step, interior = point.function, loop.lanes, loop.interior
+        done = f.label()
+        if interior:
+            with f.when((index - interior.start).compare("", "ule", len(interior) - step)):
+                yield point.within(loop.axis, index, Lanes(step, step, span=interior))
+                f.jump(done)
+        mask = f.first_lanes(loop.extent - index, step)
+        yield point.within(loop.axis, index, Lanes(step, step, mask))
+        f.place(done)
 
     def _store(self, point: Point, store: Store) -> None:
         if store in self._accumulators:

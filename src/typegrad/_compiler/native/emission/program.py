@@ -8,6 +8,8 @@ from typing import NamedTuple
 from typegrad._compiler.native.costs import work
 from typegrad._compiler.native.emission.evaluation import Point
 from typegrad._compiler.native.emission.kernels import emit_nest
+from typegrad._compiler.native.emission.library import library_kernel, numpy_callback
+from typegrad._compiler.native.emission.products import call_product, product_kernel
 from typegrad._compiler.native.emission.routines import Routines
 from typegrad._compiler.native.emission.tiles import emit_tiled
 from typegrad._compiler.native.expressions import Buffer, Expression
@@ -57,13 +59,14 @@ class _Main:
         self._statements = statements
         self._plan = plan_memory(statements)
         self._scratch = self._workspace.offset(self._plan.size)
+        self._scratch_sizes: list[int] = []
         self._routines = Routines(module)
         self._places: dict[Buffer, Value] = {}
         self._tapes: dict[Buffer, int] = {}
 
     def finish(self) -> Program:
         self._emit_all(self._statements)
-        workspace = self._plan.size + self._routines.scratch
+        workspace = self._plan.size + max(self._scratch_sizes, default=0)
         return Program(self._f.finish(0), workspace, len(self._tapes))
 
     def _emit_all(self, statements: Sequence[Statement]) -> None:
@@ -78,13 +81,14 @@ class _Main:
             case Kernel():
                 routines.call_kernel(f, self._address, statement, None)
             case Product():
-                routines.call_product(
-                    self._point(), statement, statement.shape, self._scratch, None
-                )
+                kernel = product_kernel(f.module, statement)
+                call_product(self._point(), statement, kernel, self._scratch)
+                self._scratch_sizes.append(kernel.scratch)
             case Tiled():
-                emit_tiled(f, self._address, statement, routines, self._scratch)
+                size = emit_tiled(f, self._address, statement, routines, self._scratch)
+                self._scratch_sizes.append(size)
             case Call():
-                routines.call_primitive(self._point(), statement, self._run, self._scratch)
+                self._call(statement)
             case Require():
                 with f.when(~self._evaluate(statement.condition), rarely=True):
                     f.leave(statement.status)
@@ -124,6 +128,17 @@ class _Main:
             else:
                 self._places[buffer] = f.stack(llvm_type(buffer.dtype), buffer.size)
         return self._places[buffer]
+
+    def _call(self, call: Call) -> None:
+        f = self._f
+        arrays = (*call.inputs, *call.outputs)
+        pointers = [self._point().access(array.load).first for array in arrays]
+        kernel = library_kernel(f.module, call)
+        if kernel is None:
+            f.leave_on(f.call("i32", numpy_callback(f.module, call), self._run, *pointers))
+        else:
+            f.leave_on(f.call("i32", kernel.name, *pointers, self._scratch))
+            self._scratch_sizes.append(kernel.scratch)
 
     def _branch(self, branch: Branch) -> None:
         f = self._f

@@ -1,25 +1,20 @@
-"""Statements that are calls: of kernels made into functions, of the library, and of NumPy."""
+"""Kernels as functions of their buffers."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
-from typegrad._compiler.native import runtime
-from typegrad._compiler.native.emission.evaluation import Addresses, Point
+from typegrad._compiler.native.emission.evaluation import Addresses
 from typegrad._compiler.native.emission.kernels import Tile, emit_nest
-from typegrad._compiler.native.emission.library import library_kernel, numpy_callback
 from typegrad._compiler.native.expressions import Apply, Buffer, Constant, Expression, Inside, Load
-from typegrad._compiler.native.runtime import Function, Module, Value, llvm_type
-from typegrad._compiler.native.runtime.module import round_up
-from typegrad._compiler.native.statements import OUTCOME, Call, Kernel, Product, Store
+from typegrad._compiler.native.runtime import Function, Module
+from typegrad._compiler.native.statements import OUTCOME, Kernel, Store
 
 
 class Routines:
-    """The functions of one module, and the scratch memory that the library's kernels need."""
+    """The functions made of a module's kernels."""
 
     def __init__(self, module: Module) -> None:
-        self.scratch = 0
         self._module = module
         self._kernels: dict[Hashable, str] = {}
 
@@ -39,61 +34,6 @@ class Routines:
         status = f.call("i32", self._kernels[key], *map(address, buffers), *rows)
         if OUTCOME in kernel.reads:
             f.leave_on(status)
-
-    def call_product(
-        self,
-        point: Point,
-        product: Product,
-        shape: Sequence[int],
-        scratch: Value,
-        worker: Value | None,
-    ) -> None:
-        """Multiply the matrices that start at `point`. In a tile, `worker` is the thread."""
-        f, dtype = point.function, product.target.dtype
-        left, right = product.operands
-        target, addend = product.target, None if product.fresh else product.target
-        *batch, m, n, k = shape
-
-        def strides(access: Load, *axes: int) -> Any:
-            return tuple(access.position.strides[axis] for axis in axes)
-
-        def start(access: Load | None) -> Value:
-            return f.constant("ptr", 0) if access is None else point.access(access).first
-
-        accesses = (left, right, target, addend or target)
-        plan = runtime.Product(
-            dtype,
-            m,
-            n,
-            k,
-            a=strides(left, -3, -1),
-            b=strides(right, -1, -2),
-            c=strides(target, -3, -2),
-            addend=addend and strides(addend, -3, -2),
-            batch=tuple(
-                runtime.Batch(size, *(access.position.strides[axis] for access in accesses))
-                for axis, size in enumerate(batch)
-            ),
-            serial=worker is not None,
-        )
-        kernel = runtime.matmul(self._module, plan)
-        one = f.constant(llvm_type(dtype), 1)
-        scratch = self._scratch(kernel, scratch, worker)
-        f.call("void", kernel.name, *map(start, (left, right, target, addend)), one, scratch)
-
-    def call_primitive(self, point: Point, call: Call, run: Value, scratch: Value) -> None:
-        f = point.function
-        pointers = [point.access(array.load).first for array in (*call.inputs, *call.outputs)]
-        kernel = library_kernel(self._module, call)
-        if kernel is None:
-            f.leave_on(f.call("i32", numpy_callback(self._module, call), run, *pointers))
-        else:
-            f.leave_on(f.call("i32", kernel.name, *pointers, self._scratch(kernel, scratch, None)))
-
-    def _scratch(self, kernel: runtime.Kernel, scratch: Value, worker: Value | None) -> Value:
-        size = round_up(kernel.scratch)
-        self.scratch = max(self.scratch, size if worker is None else size * runtime.host().threads)
-        return scratch if worker is None else scratch.offset(worker * size)
 
 
 def _fingerprint(kernel: Kernel, buffers: Sequence[Buffer]) -> Hashable:

@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
 from typegrad._compiler.native.emission.kernels import Tile
+from typegrad._compiler.native.emission.products import call_product, product_kernel
 from typegrad._compiler.native.emission.routines import Routines
 from typegrad._compiler.native.expressions import Buffer
 from typegrad._compiler.native.runtime import Function, Value, host, llvm_type
+from typegrad._compiler.native.runtime.module import round_up
 from typegrad._compiler.native.runtime.threads import in_parallel
 from typegrad._compiler.native.statements import Kernel, Product, Tiled
 
 
 def emit_tiled(
     f: Function, address: Addresses, tiled: Tiled, routines: Routines, scratch: Value
-) -> None:
+) -> int:
+    """Emit a region, and give the bytes of scratch memory that its products need."""
+    needs = [
+        product_kernel(f.module, statement, rows).scratch
+        for statement in tiled.body
+        if isinstance(statement, Product)
+        for rows in tiled.tile_sizes
+    ]
+    per_thread = round_up(max(needs, default=0))
+
+    def emit(task: Function, shared: Sequence[Value], chunk: Value, worker: Value) -> None:
+        own_scratch = shared[0].offset(worker * per_thread)
+        _emit_chunk(task, tiled, routines, [own_scratch, *shared[1:]], chunk, worker)
+
     shared = [scratch, *map(address, tiled.buffers)]
-    emit = functools.partial(_emit_chunk, tiled, routines)
     f.leave_on(in_parallel(f, tiled.chunks, tiled.chunks, shared, emit))
+    return per_thread * host().threads
 
 
 def _emit_chunk(
+    f: Function,
     tiled: Tiled,
     routines: Routines,
-    f: Function,
     shared: Sequence[Value],
     chunk: Value,
     worker: Value,
@@ -54,8 +68,9 @@ def _emit_chunk(
                 routines.call_kernel(f, addresses.__getitem__, statement, tile)
                 continue
             assert isinstance(statement, Product) and statement.rows is not None
-            for rows in dict.fromkeys([tiled.tile, tiled.rows % tiled.tile or tiled.tile]):
-                shape = [rows if a == statement.rows else n for a, n in enumerate(statement.shape)]
+            for rows in tiled.tile_sizes:
                 with f.when((tile.stop - start).equals(rows)):
                     point = Point(f, addresses.__getitem__, {statement.rows: start})
-                    routines.call_product(point, statement, shape, scratch, worker)
+                    call_product(
+                        point, statement, product_kernel(f.module, statement, rows), scratch
+                    )

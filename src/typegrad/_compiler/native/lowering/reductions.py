@@ -17,6 +17,7 @@ from typegrad._compiler.native.expressions import (
     filled,
     integer,
     nodes,
+    row_major,
 )
 from typegrad._compiler.native.lowering.scope import MAX_NODES, Rule, Scope
 from typegrad._compiler.native.lowering.structure import reshaped
@@ -24,6 +25,7 @@ from typegrad._compiler.native.statements import Product, Store
 from typegrad._core.ir import Atom, Step
 from typegrad._core.tracing import BOOL, FLOAT64, INT, DType, Shape
 
+_WIDE_PRODUCT = 16  # Only a narrower result repays being turned for the loops that read it.
 _LONGEST_FLOAT32_SUM = 256  # A longer one is accumulated in float64.
 
 
@@ -151,6 +153,8 @@ def _matmul(scope: Scope, step: Step) -> list[Lazy]:
     )
     summed, order = [len(shape) - 1], scope.orders.get(result) if result.ndim > 1 else None
     if in_library:
+        if n >= _WIDE_PRODUCT:
+            order = order or row_major(shape[:-1])
         product = scope.allocate_like(filled(shape[:-1], 0, result.dtype), order)
         target = _spread(product, shape, summed).load
         value = Apply("multiply", factors, result.dtype)

@@ -15,7 +15,7 @@ from typegrad._compiler.native.costs import (
     is_tiny,
     native_lanes,
 )
-from typegrad._compiler.native.expressions import Expression, Load, Position
+from typegrad._compiler.native.expressions import Expression, Inside, Load, Position, varies
 from typegrad._compiler.native.runtime import host
 from typegrad._compiler.native.statements import Store
 
@@ -24,6 +24,8 @@ _MAX_VECTORS = 4  # Accumulators per reduction: enough to hide the latency of an
 _CACHED_SIZE = 1 << 12
 _FEW_STREAMS = 32
 _FAR_STRIDE = 64
+_LONG_INTERIOR = 12  # In vectors.
+_STREAM_BYTES = 1 << 20
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Loop:
     lanes: int = 1
     unrolled: bool = False
     masked: bool = False  # Every iteration has a mask, which saves a second body for the tail.
+    interior: range | None = None  # Vectors within these indices get a body without masks.
     per_row: int = 0  # If not 0, it runs over a tile of rows, with this many indices in each.
 
 
@@ -74,8 +77,42 @@ def plan_nest(stores: Sequence[Store], tile: int) -> list[Loop]:
     scattered = any(isinstance(node, Load) and is_scattered(node, vector.axis) for node in body)
     contiguous = all(s.reduces(vector.axis) or _is_contiguous(s, vector.axis) for s in stores)
     is_long = cost > _UNROLLED_COST // 2
-    vector.masked = is_long and host().has_avx512 and contiguous and not scattered
+    if host().has_avx512 and contiguous and not scattered:
+        vector.interior = _interior(vector, body)
+        vector.masked = is_long or vector.interior is not None
     return loops
+
+
+def _interior(loop: Loop, body: Sequence[Expression]) -> range | None:
+    """The indices between the two edges at which masked pieces begin and end, if they are many."""
+    edges = {
+        edge - node.position.offset
+        for node in body
+        if isinstance(node, Inside) and node.position.strides[loop.axis] == 1
+        if sum(map(bool, node.position.strides)) == 1
+        for edge in (0, node.extent)
+    }
+    start = max([0, *(edge for edge in edges if 2 * edge < loop.extent)])
+    stop = min([loop.extent, *(edge for edge in edges if 2 * edge >= loop.extent)])
+    return range(start, stop) if edges and stop - start >= _LONG_INTERIOR * loop.lanes else None
+
+
+def streams(stores: Sequence[Store], loops: Sequence[Loop]) -> list[Load]:
+    """One load for each large array that the vectors read from front to back."""
+    if not loops or loops[-1].lanes == 1:
+        return []
+    axis = loops[-1].axis
+    written = {store.target.buffer for store in stores}
+    found = {
+        load.buffer: load
+        for store in stores
+        for load in store.loads
+        if load.position.strides[axis] == 1
+        and load.buffer not in written
+        and load.buffer.nbytes >= _STREAM_BYTES
+        and not varies(load.shift, axis)
+    }
+    return list(found.values())
 
 
 def _is_contiguous(store: Store, axis: int) -> bool:
