@@ -36,7 +36,7 @@ def _bars(axes: Axes, speedups: Sequence[float | None], title: str) -> None:
     bars = axes.barh(list(known), [ratio - 1 for ratio in ratios], left=1, color=colours)
     axes.bar_label(bars, [figure(ratio) for ratio in ratios], padding=3, fontsize=8)
     axes.set_xscale("log", base=2)
-    axes.set_xlim(min(*ratios, 1) / 1.6, max(*ratios, 1) * 1.6)
+    axes.set_xlim(min(*ratios, 1) / 2.5, max(*ratios, 1) * 2.5)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}x"))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.axvline(1, color="black", linewidth=0.8)

@@ -1,11 +1,13 @@
 """What typegrad adds to the start of a program and to a run of mypy."""
 
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import seconds_per_call
@@ -22,27 +24,35 @@ class Overheads:
 
 
 def measure_overheads() -> Overheads:
-    return Overheads(_compare(_import, rounds=9), _compare(_check, rounds=3))
-
-
-def _compare(run: Callable[[bool], None], rounds: int) -> tuple[float, float]:
-    without, with_ours = [], []
-    for _ in range(rounds):
-        without.append(seconds_per_call(lambda: run(False)))
-        with_ours.append(seconds_per_call(lambda: run(True)))
-    return statistics.median(without), statistics.median(with_ours)
-
-
-def _import(ours: bool) -> None:
-    subprocess.run([sys.executable, "-c", f"import {'typegrad' if ours else 'numpy'}"], check=True)
-
-
-def _check(with_plugin: bool) -> None:
-    """Check the workloads from an empty cache."""
     with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "mypy.ini")
-        config.write_text("[mypy]\n" + ("plugins = typegrad_mypy\n" if with_plugin else ""))
-        flags = ["--strict", f"--config-file={config}", f"--cache-dir={folder}", str(_WORKLOADS)]
-        run = subprocess.run([sys.executable, "-m", "mypy", *flags], capture_output=True, text=True)
-    if run.returncode > 1:  # Without the plugin there may be type errors, which give 1.
-        raise RuntimeError(f"mypy could not run: {run.stderr or run.stdout}")
+        scratch = Path(folder)
+        importing = _compare(["-c", "import numpy"], ["-c", "import typegrad"], scratch, rounds=9)
+        bare = _mypy_arguments(scratch / "bare.ini", plugins="")
+        ours = _mypy_arguments(scratch / "ours.ini", plugins="typegrad_mypy")
+        return Overheads(importing, _compare(bare, ours, scratch, rounds=3))
+
+
+def _mypy_arguments(config: Path, plugins: str) -> list[str]:
+    config.write_text(f"[mypy]\nstrict = True\nplugins = {plugins}\n")
+    return ["-m", "mypy", f"--config-file={config}", f"--cache-dir={os.devnull}", str(_WORKLOADS)]
+
+
+def _compare(
+    bare: Sequence[str], ours: Sequence[str], scratch: Path, rounds: int
+) -> tuple[float, float]:
+    """The median seconds of two Python commands that take turns."""
+    times = [
+        [seconds_per_call(partial(_python, arguments, scratch)) for arguments in (bare, ours)]
+        for _ in range(rounds)
+    ]
+    without, with_ours = map(statistics.median, zip(*times))
+    return without, with_ours
+
+
+def _python(arguments: Sequence[str], scratch: Path) -> None:
+    # An installed package has its bytecode cached, so a checkout must be allowed to cache its own.
+    caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch)}
+    command = [sys.executable, *arguments]
+    run = subprocess.run(command, env=os.environ | caching, capture_output=True, text=True)
+    if run.stderr:  # The status would not tell: without the plugin, mypy reports type errors.
+        raise RuntimeError(f"{' '.join(command)} failed: {run.stderr}")

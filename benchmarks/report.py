@@ -16,12 +16,15 @@ PROGRESS_HEADING = f"{'times as fast as peers:':26}{'jit':>7}{'uncompiled':>12} 
 _METHOD = """\
 - Answers are compared before timing. The contenders of a row then take turns in one process, with
   a pause between turns, and each figure is a median. Numbers are float64 unless the row says not.
+- An uncompiled call that takes several seconds is timed once.
 - typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
   under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
+  PyTorch uses its built-in LSTM and cross-entropy.
 - A floor is work that no library can avoid, done by NumPy or SciPy: the large products, a
   factorisation, or one pass over memory. A compiler that fuses or threads it can go below.
 - First calls run in new processes, after a trivial derivative has finished each library's imports.
-  Peak memory is the growth of resident memory during that call, with the inputs in place."""
+  Peak memory is the growth of resident memory during that call, with the inputs in place.
+- mypy is timed on the source of the workloads, from an empty cache."""
 
 
 def figure(number: float | None, unit: str = "") -> str:

@@ -80,9 +80,8 @@ def run_chain(seed: int, start: Vector, shard: Shard) -> Chain:
 
 def run_chains(client: Client, start: Vector) -> list[Chain]:
     shard = client.submit(load_shard, 0)
-    chains: list[Chain] = client.gather(
-        client.map(run_chain, range(CHAINS), start=start, shard=shard)
-    )
+    running = [client.submit(run_chain, seed, start, shard) for seed in range(CHAINS)]
+    chains: list[Chain] = client.gather(running)
     return chains
 
 
