@@ -6,12 +6,20 @@ import enum
 from collections.abc import Callable, Sequence
 
 from typegrad._autodiff.tangents import Masked, Tangent, mask_of, value_of
-from typegrad._core.ir import Var
+from typegrad._core.ir import Block, Var
 from typegrad._core.staging import Stage
 from typegrad._core.structured import COUNTER, apply_cond, apply_loop
 from typegrad._core.tracing import BOOL, Raw, Spec, spec_of, zeros
 
 WithTangents = tuple[Sequence[Raw], Sequence[Tangent]]
+
+# These have an infinite slope somewhere, which a tangent that has not started must not meet.
+_STEEP = frozenset(
+    [
+        *("divide", "power", "sqrt", "cbrt", "hypot", "log", "log2", "log10", "log1p"),
+        *("arcsin", "arccos", "arccosh", "arctanh", "arctan2", "logit", "xlogy", "norm"),
+    ]
+)
 
 
 class Form(enum.IntEnum):
@@ -80,14 +88,16 @@ def loop_with_tangents(
     tangents: Sequence[Tangent],
     primals: Sequence[Var],
     body: Callable[[Stage, Raw, list[Raw], list[Tangent]], WithTangents],
+    original: Block,
     reverse: bool,
 ) -> tuple[list[Raw], list[Tangent]]:
     """Stage a loop over `body(stage, i, carry, tangents) -> ([go_on, *carry], tangents)`.
 
-    `primals` are the variables that the tangents belong to.
+    `primals` are the variables of the `original` body that the tangents belong to.
     The body is traced again until it gives its tangents in the forms in which it takes them.
     """
     specs, names = [var.spec for var in primals], [var.name for var in primals]
+    is_tame = all(step.primitive.name not in _STEEP for step in original.walk())
     forms = [form_of(tangent) for tangent in tangents]
     while True:
         with Stage.nested() as stage:
@@ -99,7 +109,7 @@ def loop_with_tangents(
                 flat += [stage.input(slot, name=name and label) for slot, label in slots[:form]]
             outputs, following = body(stage, i, state, unflatten(flat, forms))
         wider = [
-            _common(form, form_of(tangent), spec, stage, starting=True)
+            _common(form, form_of(tangent), spec, stage, starting=is_tame)
             for form, tangent, spec in zip(forms, following, specs)
         ]
         if wider == forms:

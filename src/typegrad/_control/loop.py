@@ -61,7 +61,7 @@ class _Loop(HigherOrder):
             return outputs, pushed[1:]
 
         carried = carry_and_constants(body.inputs, body)[0]
-        outputs, pushed = loop_with_tangents(args[0], carry, d_carry, carried, step, reverse)
+        outputs, pushed = loop_with_tangents(args[0], carry, d_carry, carried, step, body, reverse)
         return outputs, [None, *pushed]
 
     def record(
@@ -97,7 +97,9 @@ class _Loop(HigherOrder):
         def pullback(cotangents: Sequence[Tangent], totals: Sequence[Tangent]) -> list[Tangent]:
             of_carry, of_constants = carry_and_constants(totals, body)
             start = [*cotangents[1:], *of_constants]
-            _, end = loop_with_tangents(trips, [], start, body.inputs[1:], backward, not reverse)
+            _, end = loop_with_tangents(
+                trips, [], start, body.inputs[1:], backward, body, not reverse
+            )
             return [None, *map(plus_any, of_carry, end), *end[len(carry) :]]
 
         outputs = [trips, *results[: len(carry)]]

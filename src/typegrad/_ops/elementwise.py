@@ -20,7 +20,7 @@ multiply = Elementwise(
     "multiply", operator.mul, lambda z, x, y: y, lambda z, x, y: x, integers=True
 )
 # The second partial goes through the quotient, because y * y overflows long before it does.
-divide = Elementwise(
+divide: Elementwise = Elementwise(
     "divide", operator.truediv, lambda z, x, y: divide(ones_of(z), y), lambda z, x, y: -z / y
 )
 negative = Elementwise("negative", operator.neg, lambda y, x: -1.0, integers=True)
@@ -56,9 +56,13 @@ class _Where(Elementwise):
         return [condition, *super().prepare(a, b)]
 
 
+def _select(condition: Raw, a: Raw, b: Raw) -> Raw:
+    return np.asarray(np.where(condition, a, b))[()]
+
+
 where = _Where(
     "where",
-    lambda condition, a, b: np.where(condition, a, b)[()],
+    _select,
     None,
     lambda z, condition, a, b: Only(condition),
     lambda z, condition, a, b: Only(~condition),
@@ -87,14 +91,14 @@ minimum = Elementwise(
 )
 sign = Elementwise("sign", np.sign, None, integers=True)
 absolute = Elementwise("absolute", operator.abs, lambda y, x: sign(x), integers=True)
-copysign = Elementwise(
+copysign: Elementwise = Elementwise(
     "copysign", np.copysign, lambda z, x, y: sign(x) * copysign(ones_of(z), y), None
 )
 
 floor = Elementwise("floor", np.floor, None)
 ceil = Elementwise("ceil", np.ceil, None)
 trunc = Elementwise("trunc", np.trunc, None)
-rint = Elementwise("rint", np.rint, None)
+rint: Elementwise = Elementwise("rint", np.rint, None)
 
 exp = Elementwise("exp", np.exp, lambda y, x: y)
 log = Elementwise("log", np.log, lambda y, x: 1.0 / x)

@@ -99,6 +99,16 @@ def test_the_rules_at_the_edges_hold():
     assert printed(tg.source(lambda s: 1 / s, Scalar(1)))(0.0) == math.inf
 
 
+def test_a_last_update_that_nothing_reads_adds_nothing():
+    def f(x: Scalar) -> Scalar:
+        total, size = x, x
+        for i in range(3):
+            total, size = total + size, tg.sqrt(x - 2 * i)
+        return total
+
+    assert printed(tg.source(derive(f, mode="reverse"), 9.0))(4.0) == pytest.approx(2.25 + 8**-0.5)
+
+
 def test_captured_values_and_special_functions_are_written_out():
     weights = CV(np.linspace(0, 1, 30))
     text = tg.source(derive(lambda s: (weights * tg.special.gammaln(s)).sum()), 2.0)

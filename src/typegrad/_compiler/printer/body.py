@@ -65,12 +65,9 @@ class Writer:
             elif statement.call.primitive.name == "check":
                 yield from self._check(statement.call)
             else:
-                value = (
-                    self.spell.kept(statement.call)
-                    if statement.call.result
-                    else self.spell(statement.call)
-                )
-                yield f"{', '.join(self._named(statement.targets, is_live_after, wishes))} = {value}"
+                value = self.spell.kept(statement.call)
+                names = self._named(statement.targets, is_live_after, wishes)
+                yield f"{', '.join(names)} = {value}"
 
     def _named(self, targets: Sequence[Var], is_live: IsLive, wishes: Wishes) -> list[str]:
         is_live = _also(is_live, set(targets))

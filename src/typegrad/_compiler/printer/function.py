@@ -93,5 +93,4 @@ def _unpacked(
             continue
         text, dtype = parameters.text(origin), dtype_name(var.dtype)
         name = names.hold(var, text) if text.isidentifier() else names.assign_for_good(var)
-        value = f"np.asarray({text}, {dtype})" if var.shape else f"{dtype}({text})"
-        yield f"{name} = {value}"
+        yield f"{name} = np.asarray({text}, {dtype})" if var.shape else f"{name} = {dtype}({text})"

@@ -104,7 +104,7 @@ class Module:
         if isinstance(value, types.ModuleType) and _is_allowed(value.__name__):
             if value is not np:
                 self._imports.add(f"import {value.__name__}")
-            return "np" if value is np else value.__name__
+            return "np" if value is np else str(value.__name__)
         if isinstance(value, bool | int | float | str | tuple | np.number):
             return self.constant(repr(value), name)
         if isinstance(value, np.ndarray):
@@ -127,7 +127,7 @@ def error_name(error: type) -> str:
     if issubclass(error, np.linalg.LinAlgError):
         return "np.linalg.LinAlgError"
     ours_last = sorted(error.__mro__, key=lambda cls: cls in (Exception, BaseException, object))
-    return next(cls.__name__ for cls in ours_last if vars(builtins).get(cls.__name__) is cls)
+    return next(str(cls.__name__) for cls in ours_last if vars(builtins).get(cls.__name__) is cls)
 
 
 def _is_allowed(module: str) -> bool:
