@@ -49,7 +49,7 @@ def bind(otherwise):
 
 
 class Launcher:
-    """Collects the lines of the function for calls with the given numbers and names of arguments."""
+    """Collects the lines of the function for calls with `count` arguments and these keywords."""
 
     def __init__(self, count: int, names: Sequence[str], guards: Sequence[Guard]) -> None:
         # Being one of the package's modules keeps its frames out of tracebacks.

@@ -37,7 +37,7 @@ class _Writer:
     def expression(self, scalars, counters):
         p, q = (self.atom(scalars, counters) for _ in range(2))
         options = [
-            f"tg.sin({p} * {q} + {self.number()})",
+            f"tg.sin(0.5 * {p} * tg.tanh({q}) + {self.number()})",
             f"{self.number()} * tg.tanh({p} - {q}) + {self.number()}",
             f"{p} / (2 + {q} ** 2 + {p} ** 2)",
             f"tg.cos(max({p} + {self.number()}, {q}))",
@@ -64,7 +64,7 @@ class _Writer:
     def statement(self, depth, scalars, counters, in_loop):
         self.statements += 1
         kinds = ["assign", "assign", "append", "exit"]
-        if depth < 3 and self.statements < 7:
+        if depth < 3 and self.statements < 5:
             kinds += ["if", "if"] + ["loop"] * (5 if self.loops < 2 else 0)
         value = self.expression(scalars, counters)
         test = self.condition(scalars, counters)

@@ -1,7 +1,9 @@
 """Loops and branches stay in the machine code: one variant serves every path."""
 
+import collections
 import contextlib
 import dataclasses
+import enum
 import functools
 import itertools
 import math
@@ -435,6 +437,86 @@ def starts_as_a_number_ends_as_a_vector(x):
     return sum(row * x for row in TABLE).sum()
 
 
+class Phase(enum.Enum):
+    RISING = 1
+    FALLING = 2
+
+
+def size_of(x):
+    if x > 2:
+        return "large"
+    return "small" if x > 0 else "negative"
+
+
+@staged
+def strings_and_enums_as_states(x):
+    phase = Phase.RISING
+    for _ in range(20):
+        if phase is Phase.RISING:
+            x = x + 0.5
+            if x > 5:
+                phase = Phase.FALLING
+        else:
+            x = x * 0.7
+        match size_of(x):
+            case "large" | "huge":
+                x = x * 0.99
+            case other if other in ("negative", "zero"):
+                x = x * x
+    return x if phase == Phase.FALLING else -x
+
+
+def first_above(limit):
+    for w in WEIGHTS:
+        if w > limit:
+            return w
+
+
+@staged
+def helper_that_may_return_none(x):
+    for _ in range(10):
+        found = first_above(x)
+        if found is not None:
+            x = x + 0.1 * found
+    return x
+
+
+def until_small(x, path):
+    for _ in range(30):
+        x = x / 2
+        path.append(x)
+        if abs(x) < 0.1:
+            path.append(-x * x)
+            return path
+    return path
+
+
+@staged
+def list_returned_from_a_loop(x):
+    return sum(until_small(x, []))
+
+
+@staged
+def list_that_is_concatenated(x):
+    parts, totals = [], collections.defaultdict(float)
+    while abs(x) > 0.1:
+        parts = parts + [x]  # noqa: RUF005
+        x = x / 2
+    totals["all"] += x
+    return sum(parts) + totals["all"]
+
+
+@staged
+def integer_powers_and_bits(x):
+    n, total, k = int(abs(tg.stop_gradient(x)) * 10), 0.0, 0
+    while n:
+        if n & 1:
+            total += (-1) ** k * x / 2**k + x * 10**-k + (1 << k)
+        n >>= 1
+        k += 1
+    return total
+
+
 @pytest.mark.parametrize("function", STAGED)
 def test_one_variant_serves_all_paths(function):
     for transformed in (function, tg.derive(function)):
@@ -556,6 +638,31 @@ def writes_through_an_alias(x):
     return a[0] - 3 * b[0]
 
 
+def keeps_an_alias_on_one_path(x):
+    best, parts = None, [x]
+    if x > 0:
+        parts.append(x * x)
+        best = parts
+    parts.append(3 * x)
+    return x if best is None else sum(best)
+
+
+def changes_what_it_has_appended(x):
+    state, history = [x], []
+    for _ in range(12):
+        history.append(state)
+        state[0] = state[0] * 0.9
+    return sum(entry[0] for entry in history)
+
+
+def fills_a_table(x):
+    cost = [[0.0] * 10 for _ in range(10)]
+    for i in range(1, 10):
+        for j in range(1, 10):
+            cost[i][j] = min(cost[i - 1][j], cost[i][j - 1]) + abs(x * i - j)
+    return cost[-1][-1]
+
+
 def catches_its_own_error(x):
     try:
         if x < 0:
@@ -586,6 +693,9 @@ def returns_none_on_one_path(x):
         picks_a_function,
         keeps_a_list_of_run_time_length,
         writes_through_an_alias,
+        keeps_an_alias_on_one_path,
+        changes_what_it_has_appended,
+        fills_a_table,
         catches_its_own_error,
         needs_its_counter,
         returns_none_on_one_path,

@@ -46,13 +46,15 @@ class Interpreter(Session):
     def adopt(self, outside: Any, /) -> Any:
         return snapshot(self, self.entered(outside))
 
-    def apply(self, function: Any, args: Sequence[Any], keywords: Keywords) -> Any:
+    def apply_undecided(self, function: Any, args: Sequence[Any], keywords: Keywords) -> Any:
         if intrinsic := intrinsic_for(function):
             return intrinsic(self, *args, **keywords)
         match function:
             case types.MethodType():
                 owner = self.entered(function.__self__)
-                return self.apply(self.entered(function.__func__), [owner, *args], keywords)
+                return self.apply_undecided(
+                    self.entered(function.__func__), [owner, *args], keywords
+                )
             case functools.partial():
                 fixed = {name: self.entered(x) for name, x in function.keywords.items()}
                 given = [*map(self.entered, function.args), *args]

@@ -5,6 +5,7 @@ there are no values at hand, so `NeedsValue` passes the question on to the enclo
 """
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,9 +17,11 @@ from typegrad._compiler.frontend.layouts import (
     LONGEST,
     Layout,
     Lost,
+    OneOf,
     Possibly,
     Same,
     Size,
+    decided,
     rows_in,
 )
 from typegrad._compiler.frontend.merging import Merger, raw_of
@@ -55,18 +58,19 @@ def require(condition: Condition, error: type[BaseException], message: str) -> N
 
 
 def load(session: Session, variable: Variable) -> Any:
-    """The value of a variable, which earlier joins may have left in doubt."""
+    """The value of a variable, perhaps yet to be `decided`.
+
+    A program that has asked whether a variable is None is taken to use it only where it is not.
+    """
     value = defined(session, variable)
-    if isinstance(value, Possibly):
-        if variable.key not in session.tested_for_none:
-            return value.value if value.is_present else None
+    if isinstance(value, Possibly) and variable.key in session.tested_for_none:
         require(value.is_present, TypeError, f"{variable.name} is None")
         return value.value
     return value
 
 
 def defined(session: Session, variable: Variable) -> Any:
-    """As `load`, but a value that is None on some paths stays a `Possibly`."""
+    """What a variable holds, which earlier joins may have lost or left unbound."""
     value = variable.get()
     if isinstance(value, Lost):
         if not value.was_unbound:
@@ -147,6 +151,15 @@ def either(
     return choose(session, position, first, lambda: True, second)  # type: ignore[no-any-return]
 
 
+def holds_for(x: Any, test: Callable[[Any], Any]) -> Any:
+    """`test(decided(x))`, with no guard where the test has a plain answer for each option."""
+    answers = [test(option) for option in x.options] if isinstance(x, OneOf) else [None]
+    if not all(isinstance(answer, bool) for answer in answers):
+        return test(decided(x))
+    hits = [x.index == place for place, answer in enumerate(answers) if answer]
+    return len(hits) == len(answers) or functools.reduce(operator.or_, hits, False)
+
+
 def unless(session: Session, position: Position, stops: Sequence[Variable], action: Action) -> None:
     """Do something if none of the flags for `break`, `continue` and `return` is set."""
     if any(stop.get() is True for stop in stops):
@@ -183,10 +196,10 @@ def _stage_branch(
     session: Session, position: Position, condition: Number, if_true: Action, if_false: Action
 ) -> bool | None:
     """Stage both sides. If one always raises, check that it is not taken, and name the other."""
-    sides = []
+    merger, sides = session.merger(position), []
     for outcome, action in ((True, if_true), (False, if_false)):
         try:
-            with Stage.nested() as stage, session.heap.block(position) as changes:
+            with Stage.nested() as stage, session.heap.block() as changes:
                 action()
         except RecursionError:
             raise
@@ -195,7 +208,6 @@ def _stage_branch(
             return not outcome
         sides.append(_Side(stage, changes))
 
-    merger = session.merger(position)
     layouts: dict[Place, Layout] = {}
     values: list[dict[Place, Any]] = [{}, {}]
     for place in sides[0].changes | sides[1].changes:
@@ -290,7 +302,7 @@ def _stage_loop(
     # Trace the body until it leaves its state in the layouts in which it found it.
     for _ in range(_MOST_WIDENINGS):
         del session.surprises[surprises:]
-        with Stage.nested() as stage, session.heap.block(position) as changes:
+        with Stage.nested() as stage, session.heap.block() as changes:
             counter = Number(stage.input(COUNTER), bound)
             inputs = [stage.input(spec) for layout in layouts.values() for spec in layout.specs()]
             _write_back(session, position, layouts, iter(inputs))

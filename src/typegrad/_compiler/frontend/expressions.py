@@ -13,7 +13,7 @@ from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.frames import Frame
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Step, Stream, for_each
-from typegrad._compiler.frontend.layouts import LONGEST, Possibly
+from typegrad._compiler.frontend.layouts import LONGEST, Possibly, decided
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._compiler.frontend.syntax import Definition, nested_code, postpones_annotations
 from typegrad._values.base import Value
@@ -22,6 +22,11 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 
 
 def evaluate(node: ast.expr, frame: Frame) -> Any:
+    return decided(undecided(node, frame))
+
+
+def undecided(node: ast.expr, frame: Frame) -> Any:
+    """The value of an expression, which may still be None or a string depending on the path."""
     handler = _HANDLERS.get(type(node))
     if handler is None:
         raise Refusal(f"uses the expression `{ast.unparse(node)}`")
@@ -46,6 +51,7 @@ def condition(node: ast.expr, frame: Frame) -> Condition:
 
 def assign(target: ast.expr, value: Any, frame: Frame) -> None:
     session = frame.session
+    value = value if isinstance(target, ast.Name) else decided(value)
     match target:
         case ast.Name(name):
             frame.store(name, value)
@@ -122,7 +128,7 @@ def _mapping(node: ast.expr, frame: Frame) -> dict[Any, Any]:
 
 
 def _dict(node: ast.Dict, frame: Frame) -> Any:
-    made = {}
+    made: dict[Any, Any] = {}
     for key, value in zip(node.keys, node.values):
         if key is None:
             made |= _mapping(value, frame)
@@ -143,11 +149,12 @@ def _call(node: ast.Call, frame: Frame) -> Any:
             raise TypeError("a keyword argument is given twice")
         keywords |= given
     if function is super and not args:
-        args = [frame.load("__class__"), frame.load(frame.function.__code__.co_varnames[0])]
+        names = ("__class__", frame.function.__code__.co_varnames[0])
+        args = [decided(frame.load(name)) for name in names]
     frame.visit(node.lineno)
     path, session.path = session.path, (*session.path, node)
     try:
-        return session.apply(function, args, keywords)
+        return session.apply_undecided(function, args, keywords)
     finally:
         session.path = path
 
@@ -188,7 +195,7 @@ def _compare(node: ast.Compare, frame: Frame) -> Any:
 
     def rest(left: Any, link: int) -> Any:
         right = evaluate(node.comparators[link], frame)
-        result = _compared(node.ops[link], left, right, frame)
+        result = control.holds_for(left, lambda x: _compared(node.ops[link], x, right, frame))
         if link == len(node.ops) - 1:
             return result
         position, holds = frame.position((node, link)), operators.truth(session, result)
@@ -196,7 +203,7 @@ def _compare(node: ast.Compare, frame: Frame) -> Any:
             session, position, holds, lambda: rest(right, link + 1), lambda: result
         )
 
-    return rest(evaluate(node.left, frame), 0)
+    return rest(undecided(node.left, frame), 0)
 
 
 def _compared(op: ast.cmpop, left: Any, right: Any, frame: Frame) -> Any:
@@ -215,8 +222,8 @@ def _conditional(node: ast.IfExp, frame: Frame) -> Any:
         frame.session,
         frame.position(node),
         condition(node.test, frame),
-        lambda: evaluate(node.body, frame),
-        lambda: evaluate(node.orelse, frame),
+        lambda: undecided(node.body, frame),
+        lambda: undecided(node.orelse, frame),
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from typegrad._compiler.frontend import control, statements
-from typegrad._compiler.frontend.expressions import evaluate
+from typegrad._compiler.frontend.expressions import undecided
 from typegrad._compiler.frontend.frames import Frame, OutsideCell, is_steady
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Cursor, Step, Stream
@@ -100,7 +100,7 @@ def _result(node: Definition, frame: Frame) -> Any:
     session = frame.session
     if isinstance(node, ast.Lambda):
         frame.visit(node.lineno)
-        return evaluate(node.body, frame)
+        return undecided(node.body, frame)
     statements.run(node.body, frame)
     if frame.consumer is not None:
         return None

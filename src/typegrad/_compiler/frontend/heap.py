@@ -28,11 +28,15 @@ class Hints:
     conflicts: Counter[Position] = field(default_factory=Counter)
     # Variables that are read where they may be unbound.
     kept: set[Hashable] = field(default_factory=set)
+    # Whether lists must hold their mutable items themselves, since these are changed later on.
+    keeps_items: bool = False
 
-    def conflict(self, position: Position) -> BaseException:
+    def conflict(self, position: Position) -> Restart:
+        """Note a join that failed at a loop or branch, or with None among the items of a list."""
         if position is None:
-            return NeedsValue("it changes an object that was picked by a run-time index")
-        self.conflicts[position] += 1
+            self.keeps_items = True
+        else:
+            self.conflicts[position] += 1
         return Restart()
 
 
@@ -90,7 +94,6 @@ Place = Variable | Contents
 
 @dataclass
 class _Journal:
-    position: Position
     opened: int
     before: dict[Place, Any] = field(default_factory=dict)
 
@@ -106,20 +109,18 @@ class Heap:
     def depth(self) -> int:
         return len(self._journals)
 
-    @property
-    def position(self) -> Position:
-        """The innermost loop or branch that is being staged, if any."""
-        return self._journals[-1].position if self._journals else None
+    def now(self) -> int:
+        return next(self._clock)
 
     def variable(
         self, value: Any = UNBOUND, name: str | None = None, key: Hashable = None
     ) -> Variable:
         """A new variable. One without a `key` is kept track of even where it may be unbound."""
-        return Variable(name, key, next(self._clock), value)
+        return Variable(name, key, self.now(), value)
 
     def own(self, made: Any) -> Any:
         """Note that the traced program has just made an object."""
-        self._objects.setdefault(id(made), Contents(made, next(self._clock)))
+        self._objects.setdefault(id(made), Contents(made, self.now()))
         return made
 
     def owns(self, x: Any) -> bool:
@@ -130,8 +131,8 @@ class Heap:
         if self.owns(x):
             self._objects[id(x)].joined_at.append(position)
 
-    def is_from_outer_block(self, x: Any) -> bool:
-        return self._is_older(self._objects[id(x)])
+    def predates(self, x: Any, moment: int) -> bool:
+        return self.owns(x) and self._objects[id(x)].born < moment
 
     def write(self, place: Place, value: Any) -> None:
         self._log(place)
@@ -144,9 +145,9 @@ class Heap:
         self._log(self._objects[id(x)])
 
     @contextlib.contextmanager
-    def block(self, position: Position) -> Iterator[dict[Place, Any]]:
+    def block(self) -> Iterator[dict[Place, Any]]:
         """Undo the writes to older state at the end, and report what they would have left."""
-        journal, changes = _Journal(position, next(self._clock)), dict[Place, Any]()
+        journal, changes = _Journal(self.now()), dict[Place, Any]()
         self._journals.append(journal)
         try:
             yield changes

@@ -1,6 +1,7 @@
 """The functions of Python's own library that tracing knows, and what it does for each."""
 
 import builtins
+import collections
 import copy
 import dataclasses
 import functools
@@ -214,6 +215,16 @@ def _dict(session: Session, items: Any = (), /, **named: Any) -> Any:
         return session.heap.own(dict(operators.shallow(session, items), **named))
     pairs = (seq.elements(session, pair) for pair in seq.elements(session, items))
     return session.heap.own({seq.key_of(session, key): value for key, value in pairs} | named)
+
+
+@_handles(collections.OrderedDict)
+def _ordered_dict(session: Session, /, *args: Any, **named: Any) -> Any:
+    return session.heap.own(collections.OrderedDict(_dict(session, *args, **named)))
+
+
+@_handles(collections.defaultdict)
+def _default_dict(session: Session, factory: Any = None, /, *args: Any, **named: Any) -> Any:
+    return session.heap.own(collections.defaultdict(factory, _dict(session, *args, **named)))
 
 
 def _gathering(cls: Any) -> Intrinsic:

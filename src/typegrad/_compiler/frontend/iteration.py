@@ -19,6 +19,7 @@ Step = Callable[[Any], object]
 
 # A variable that changes its kind or shape in the first iterations can be staged after them.
 _MOST_PEELED = 2
+_SPENT = object()
 _CHANGING = "a variable changes in kind or shape"
 
 
@@ -50,14 +51,14 @@ class Cursor:
 
     def offset(self) -> Any:
         offset = control.load(self._session, self.position)
-        if isinstance(offset, str):
+        if offset is _SPENT:
             raise Refusal("goes on with an iterator that a loop or a function has already used")
         return offset
 
     def consume(self) -> Indexed | Stream:
         """What is left, which can be had only once."""
         source, offset = self.source, self.offset()
-        self._session.heap.write(self.position, "spent")
+        self._session.heap.write(self.position, _SPENT)
         if isinstance(source, Stream) or (isinstance(offset, int) and not offset):
             return source
         return Indexed(

@@ -83,7 +83,7 @@ class Lost:
         return self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Possibly:
     """What a variable holds that is `absent`, meaning unbound or None, on some paths."""
 
@@ -102,6 +102,25 @@ class Maybe:
 
     def build(self, raws: Iterator[Raw]) -> Any:
         return Possibly(python_number(next(raws)), self.present.build(raws), self.absent)
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    """What a variable holds that is one string or enum member or another, by the path."""
+
+    index: Any
+    options: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    options: tuple[Any, ...]
+
+    def specs(self) -> list[Spec]:
+        return [Spec((), INT)]
+
+    def build(self, raws: Iterator[Raw]) -> Any:
+        return OneOf(python_number(next(raws)), self.options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +182,17 @@ class Table:
         return [Rows(self.item, size, columns, self.is_taped, last)]
 
 
-Layout = Same | Leaf | Tree | Lost | Maybe | Table
+Layout = Same | Leaf | Tree | Lost | Maybe | Choice | Table
+
+
+def decided(x: Any) -> Any:
+    """`x`, or under a guard what it is now, if it is a `Possibly` or a `OneOf`.
+
+    Those can be assigned, returned and compared as they are, but any other use has to know.
+    """
+    if isinstance(x, Possibly):
+        x = x.value if x.is_present else None
+    return x.options[x.index] if isinstance(x, OneOf) else x
 
 
 def rows_in(x: Any) -> Rows | None:

@@ -1,5 +1,6 @@
 """Finds one layout for the values that different paths leave in a place, and flattens them."""
 
+import enum
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +10,12 @@ import numpy as np
 from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import UNBOUND, Heap, Position
 from typegrad._compiler.frontend.layouts import (
+    Choice,
     Layout,
     Leaf,
     Lost,
     Maybe,
+    OneOf,
     Possibly,
     Rows,
     Same,
@@ -26,7 +29,7 @@ from typegrad._compiler.frontend.outside import Outside
 from typegrad._core.primitive import as_dtype
 from typegrad._core.structured import stage_loop
 from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, spec_of, zeros
-from typegrad._ops.indexing import set_at
+from typegrad._ops.indexing import set_at, take
 from typegrad._ops.shaping import stack
 from typegrad._ops.tapes import store
 from typegrad._values import kinds
@@ -46,6 +49,7 @@ class Merger:
         self._heap = heap
         self._position = position
         self._lost = Lost(position)
+        self._start = 0 if position is None else heap.now()
 
     def describe(self, x: Any) -> Layout:
         """A layout for `x` alone, in which everything staged passes through the block."""
@@ -54,16 +58,18 @@ class Merger:
         if isinstance(x, Possibly):
             present = self.describe(x.value)
             return present if isinstance(present, Lost) else Maybe(present, x.absent)
+        if isinstance(x, OneOf):
+            return Choice(x.options)
         if isinstance(x, objects.HOLDERS):
             return _leaf(x) or self._lost
         if source := self._outside.source(x):
             return Same(x, source.origin)
-        if objects.is_plain(x) or isinstance(x, np.ndarray | type):
+        is_constant = objects.is_plain(x) or isinstance(x, np.ndarray | type)
+        if is_constant or self._heap.predates(x, self._start):
             return Same(x)
+        self._heap.tie(x, self._position)
         if rows := rows_in(x):
-            return Table(
-                rows.item, None if rows.size.base is not None else rows.size, rows.is_taped
-            )
+            return Table(rows.item, rows.size if rows.size.base is None else None, rows.is_taped)
         if (contents := objects.opened(x)) is None:
             return self._lost
         return self._tree(contents[0], [self.describe(child) for child in contents[1]])
@@ -120,6 +126,14 @@ class Merger:
                 if isinstance(x, Possibly) and x.absent is absent:
                     return [as_dtype(raw_of(x.is_present), BOOL), *self.flatten(present, x.value)]
                 return [np.True_, *self.flatten(present, x)]
+            case Choice(options):
+                places = np.array([_place(option, options) for option in _options(x)], INT)
+                if not isinstance(x, OneOf):
+                    return [places[0]]
+                index = as_dtype(raw_of(x.index), INT)
+                return [
+                    index if x.options == options[: len(places)] else take(places, index, axis=0)
+                ]
             case Table(item, size, is_taped):
                 rows = self.as_rows(x, item, is_taped=is_taped)
                 length = [] if size else [as_dtype(raw_of(rows.size.value), INT)]
@@ -167,6 +181,11 @@ class Merger:
 
     def _storable(self, item: Layout) -> Layout:
         """The layout for an item of a list, which cannot hold a tape."""
+        is_mutable = isinstance(item, Table) or (
+            isinstance(item, Tree) and not issubclass(item.shell.cls, tuple)
+        )
+        if is_mutable and self._heap.hints.keeps_items:
+            return self._lost
         if isinstance(item, Tree):
             return self._tree(item.shell, [self._storable(child) for child in item.children])
         if isinstance(item, Table):
@@ -212,9 +231,14 @@ class Merger:
         return Table(item, size, is_taped) if size == other_size else Table(item, None, True)
 
     def _join_optional(self, layout: Layout, x: Any, absents: Sequence[Any]) -> Layout:
-        if not absents or (isinstance(layout, Same) and _interchangeable(layout.value, x)):
+        if isinstance(layout, Same) and _interchangeable(layout.value, x):
+            return layout
+        if not absents:
+            known = _options(layout.value if isinstance(layout, Same) else layout)
+            if known and (others := _options(x)):
+                return Choice((*known, *(o for o in others if _place(o, known) is None)))
             return self.join(layout, x)
-        absent, *others = absents
+        absent, *rest = absents
         present = layout
         if isinstance(layout, Maybe) and layout.absent is absent:
             present = layout.present
@@ -223,15 +247,25 @@ class Merger:
                 return self._maybe(self.describe(_present(x, absent)), absent)
             present = self.describe(layout.value.value)
         elif not _lacks(x, absent):
-            return self._join_optional(layout, x, others)
+            return self._join_optional(layout, x, rest)
         elif isinstance(layout, Same):
             present = self.describe(layout.value)
         if x is not absent:
-            present = self._join_optional(present, _present(x, absent), others)
+            present = self._join_optional(present, _present(x, absent), rest)
         return self._maybe(present, absent)
 
     def _maybe(self, present: Layout, absent: Any) -> Layout:
         return present if isinstance(present, Lost) else Maybe(present, absent)
+
+
+def _options(x: Any) -> tuple[Any, ...]:
+    if isinstance(x, OneOf | Choice):
+        return x.options
+    return (x,) if type(x) is str or isinstance(x, enum.Enum) else ()
+
+
+def _place(option: Any, options: Sequence[Any]) -> int | None:
+    return next((i for i, other in enumerate(options) if same_value(option, other)), None)
 
 
 def _lacks(x: Any, absent: Any) -> bool:

@@ -17,7 +17,8 @@ from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core import tracing
 from typegrad._values import kinds
-from typegrad._values.base import Value
+from typegrad._values.arithmetic import as_mask
+from typegrad._values.base import Value, released, wrap
 from typegrad._values.standins import Number, StagedArray
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.mean), type)
@@ -115,8 +116,8 @@ def concrete(session: Session, x: Any) -> Any:
     if isinstance(x, StagedArray):
         return np.array(tracing.concrete(x._raw))
     if isinstance(x, Value):
-        kind = (x._kind,) if isinstance(x, kinds.Mask) else ()
-        return type(x)(x.numpy(), *kind) if isinstance(x._raw, tracing.Tracer) else x
+        raw = tracing.concrete(released(x._raw))
+        return as_mask(x._kind, raw) if isinstance(x, kinds.Mask) else wrap(type(x), raw)
     if objects.is_plain(x) or isinstance(x, np.ndarray | set) or _is_constant_function(x):
         return x
     raise Refusal(f"hands a {type(x).__name__} to code that cannot be followed")

@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 
 from typegrad._compiler.frontend import numeric, objects, prelude, sequences
 from typegrad._compiler.frontend.attributes import special
-from typegrad._compiler.frontend.control import Condition
+from typegrad._compiler.frontend.control import Condition, require
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import snapshot
+from typegrad._compiler.frontend.merging import raw_of
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
-from typegrad._core.tracing import BOOL, FLOAT32
+from typegrad._core.primitive import as_dtype
+from typegrad._core.tracing import BOOL, FLOAT32, INT
+from typegrad._ops.elementwise import power
 from typegrad._values import kinds
 from typegrad._values.base import Value
-from typegrad._values.standins import Number, StagedArray, python_number
+from typegrad._values.standins import Number, StagedArray, python_number, terms_of
 
 
 class Operator(NamedTuple):
@@ -74,6 +77,8 @@ def binary(session: Session, op: Operator, a: Any, b: Any) -> Any:
         return result
     if isinstance(a, Value) or isinstance(b, Value):
         return op.function(snapshot(session, a), snapshot(session, b))
+    if (whole := _on_staged_integers(op, a, b)) is not None:
+        return session.outside.derived(whole, op.function, a, b)
     if _is_staged_number(op, a) and _is_staged_number(op, b):
         return session.outside.compute(op.function, a, b)
     is_equality = op.function in (operator.eq, operator.ne)
@@ -174,6 +179,32 @@ def _is_staged_number(op: Operator, x: Any) -> bool:
     return isinstance(x, objects.NUMBERS) and has_operator and not is_single
 
 
+def _on_staged_integers(op: Operator, a: Any, b: Any) -> Any:
+    """Powers, shifts and masks of low bits, as arithmetic. None for any other operation."""
+    if not all(type(x) is int or (isinstance(x, Number) and x._raw.dtype == INT) for x in (a, b)):
+        return None
+    if op.function is operator.pow and isinstance(b, Number):
+        # A negated counter, as in `10 ** -k`, gives floats.
+        is_negated = all(factor <= 0 for factor in terms_of(b).values())
+        return (a * 1.0) ** b if is_negated else _whole_power(a, b)
+    if op.function in (operator.lshift, operator.rshift) and Number in (type(a), type(b)):
+        if type(b) is int and not 0 <= b < 62:
+            return None
+        factor = 2**b if type(b) is int else _whole_power(2, b)
+        return a * factor if op.function is operator.lshift else a // factor
+    is_mask = op.function is operator.and_ and type(b) is int and 0 < b < 2**61 and not b & (b + 1)
+    return a % (b + 1) if is_mask and isinstance(a, Number) else None
+
+
+def _whole_power(base: Any, exponent: Number) -> Any:
+    if type(base) is int and base == -1:
+        return base**exponent
+    result = (base * 1.0) ** exponent
+    is_exact = (exponent >= 0) & (abs(result) < 2.0**62)
+    require(is_exact, OverflowError, "a power is no integer of up to 62 bits")
+    return Number(power(as_dtype(raw_of(base), INT), exponent._raw))
+
+
 def _by_methods(session: Session, op: Operator, a: Any, b: Any) -> Any:
     attempts = [(a, op.name, b), (b, op.reflected, a)]
     if type(b) is not type(a) and isinstance(b, type(a)):
@@ -192,6 +223,10 @@ def _by_methods(session: Session, op: Operator, a: Any, b: Any) -> Any:
 def _on_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if isinstance(a, str | bytes):
         return numeric.evaluate(session, op.function, [a, b])
+    if op.function is operator.add and type(a) is type(b) is list and (rows_in(a) or rows_in(b)):
+        joined = session.run(list, a)
+        session.run(joined.extend, b)
+        return joined
     if op.function in (operator.add, operator.mul, operator.or_):
         a, b = (operator.index(x) if isinstance(x, Number) else shallow(session, x) for x in (a, b))
         return session.received(op.function(a, b))

@@ -269,7 +269,7 @@ class OutsideArray(StagedArray):
         self._source = source
 
     @functools.cached_property
-    def _raw(self) -> Raw:  # type: ignore[override]
+    def _raw(self) -> Raw:
         return self._outside.array(self._source)
 
 
@@ -313,7 +313,7 @@ def _is_native(x: Any) -> bool:
 
 
 def _contiguous(array: Any) -> Any:
-    return np.require(array, requirements="CA") if isinstance(array, np.ndarray) else array
+    return np.require(array, requirements=["C", "A"]) if isinstance(array, np.ndarray) else array
 
 
 def as_array(data: Any) -> Any:

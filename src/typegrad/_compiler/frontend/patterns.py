@@ -10,6 +10,7 @@ from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.expressions import distribute, evaluate
 from typegrad._compiler.frontend.frames import Frame
+from typegrad._compiler.frontend.layouts import decided
 from typegrad._compiler.frontend.objects import MISSING
 
 # A pattern such as `float(x)` matches the subject as a whole.
@@ -21,11 +22,11 @@ def matches(pattern: ast.pattern, subject: Any, frame: Frame) -> Condition:
     subject = session.original(subject)
     match pattern:
         case ast.MatchValue(value):
-            equals = operators.BINARY[ast.Eq]
-            is_equal = operators.binary(session, equals, subject, evaluate(value, frame))
-            return operators.truth(session, is_equal)
+            equals, other = operators.BINARY[ast.Eq], evaluate(value, frame)
+            test = functools.partial(operators.binary, session, equals, b=other)
+            return operators.truth(session, control.holds_for(subject, test))
         case ast.MatchSingleton(constant):
-            return operators.identical(session, subject, constant)
+            return operators.identical(session, decided(subject), constant)
         case ast.MatchAs(ast.pattern() as inner, name):
             _bind(name, subject, frame)
             return matches(inner, subject, frame)
@@ -34,6 +35,8 @@ def matches(pattern: ast.pattern, subject: Any, frame: Frame) -> Condition:
             return True
         case ast.MatchOr(options):
             return _combined(control.either, False, options, [subject] * len(options), frame)
+    subject = decided(subject)
+    match pattern:
         case ast.MatchSequence(parts):
             is_sequence = session.run(isinstance, subject, Sequence)
             if not is_sequence or isinstance(subject, str | bytes):

@@ -111,7 +111,10 @@ def get_item(session: Session, x: Any, key: Any) -> Any:
         return items.item(python_number(_position(key, items.length)))
     is_outside = session.outside.source(x) is not None
     if isinstance(x, dict) and not is_outside:
-        return x[key_of(session, key)]
+        key = key_of(session, key)
+        if key not in x and (factory := getattr(x, "default_factory", None)):
+            set_item(session, x, key, session.run(factory))
+        return x[key]
     if isinstance(x, StagedArray) or (isinstance(x, np.ndarray) and _is_moving(session, key)):
         raw = staged_array(session, x)
         part = Selection(raw.shape, _index_of(session, key)).get(raw)
@@ -159,7 +162,7 @@ def key_of(session: Session, key: Any) -> Any:
 def append(session: Session, x: list[Any], value: Any) -> None:
     session.heap.will_change(x)
     rows = rows_in(x)
-    if rows and (longer := session.merger(session.heap.position).appended(rows, value)):
+    if rows and (longer := session.merger().appended(rows, value)):
         x[0] = longer
     else:
         expand(session, x)
@@ -201,7 +204,7 @@ def staged_array(session: Session, x: Any) -> Raw:
 
 def stacked(session: Session, x: Sequence[Any]) -> Rows | None:
     """The items of a list or tuple in arrays, if they have one layout."""
-    merger, source = session.merger(session.heap.position), session.outside.source(x)
+    merger, source = session.merger(), session.outside.source(x)
     if rows := rows_in(x):
         return merger.as_rows(x, rows.item, is_taped=False)
     if source and len(x) > LONG and _numbers(x) is not None:
@@ -255,7 +258,7 @@ def _of_list(session: Session, x: Sequence[Any], key: Any) -> Any:
             x[:] = [rows]  # type: ignore[index]
     if rows.is_taped and isinstance(key, int) and key == -1:
         control.require(rows.size.extra > 0 or rows.size.value > 0, IndexError, _OUT_OF_RANGE)
-        return session.received(rows.item.build(iter(rows.last)), [session.heap.position])
+        return session.row(rows, None)
     return session.row(rows, _position(key, rows.size.value))
 
 
@@ -268,7 +271,7 @@ def _sliced(session: Session, x: Sequence[Any], key: slice) -> list[Any]:
 
 
 def _set_staged(session: Session, x: list[Any], key: Any, value: Any) -> None:
-    merger, rows = session.merger(session.heap.position), rows_in(x)
+    merger, rows = session.merger(), rows_in(x)
     item = merger.common([value], rows.item) if rows else merger.common([*x, value])
     if isinstance(item, Lost):
         expand(session, x)

@@ -10,7 +10,7 @@ import numpy as np
 
 from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import Heap, Hints, Position
-from typegrad._compiler.frontend.layouts import Rows, rows_in
+from typegrad._compiler.frontend.layouts import Rows, decided, rows_in
 from typegrad._compiler.frontend.merging import Merger
 from typegrad._compiler.frontend.origins import Fixed
 from typegrad._compiler.frontend.outside import Outside
@@ -52,8 +52,10 @@ class Session:
         self._unrolled = 0
         self._originals: dict[int, tuple[Any, Any]] = {}
 
-    def apply(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-        """Trace a call that the traced program makes."""
+    def apply_undecided(
+        self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Any:
+        """Trace a call that the traced program makes. Its result may be yet to be `decided`."""
         raise NotImplementedError
 
     def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], /) -> Any:
@@ -66,10 +68,14 @@ class Session:
     def known(self, tracer: Tracer, /) -> Raw | None:
         return self.outside.known(tracer)
 
+    def apply(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        return decided(self.apply_undecided(function, args, keywords))
+
     def run(self, function: Any, /, *args: Any) -> Any:
         return self.apply(function, args, {})
 
-    def merger(self, position: Position) -> Merger:
+    def merger(self, position: Position = None) -> Merger:
+        """For a loop or branch that starts now, or without a position for the items of a list."""
         return Merger(self.outside, self.heap, position)
 
     def note(self, text: str) -> None:
@@ -121,9 +127,10 @@ class Session:
                 self.received(child, joined_at)
         return x
 
-    def row(self, rows: Rows, index: Raw) -> Any:
-        """An item of `rows`. It is a copy, so that changing it would not change the list."""
-        return self.received(rows.at(index), [self.heap.position])
+    def row(self, rows: Rows, index: Raw | None) -> Any:
+        """An item of `rows`, or with None the last. It is a copy, which must not be changed."""
+        item = rows.item.build(iter(rows.last)) if index is None else rows.at(index)
+        return self.received(item, [None])
 
     def items(self, x: Any) -> list[Any]:
         """The items of a list or tuple, one by one."""

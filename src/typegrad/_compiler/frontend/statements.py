@@ -11,9 +11,16 @@ import numpy as np
 
 from typegrad._compiler.frontend import attributes, control, iteration, operators, patterns
 from typegrad._compiler.frontend import sequences as seq
-from typegrad._compiler.frontend.expressions import assign, condition, evaluate, make_function
+from typegrad._compiler.frontend.expressions import (
+    assign,
+    condition,
+    evaluate,
+    make_function,
+    undecided,
+)
 from typegrad._compiler.frontend.frames import Frame, LoopFlags
 from typegrad._compiler.frontend.heap import UNBOUND, Variable
+from typegrad._compiler.frontend.layouts import decided
 from typegrad._compiler.frontend.signals import Raised, Refusal
 
 Statements = Sequence[ast.stmt]
@@ -57,7 +64,7 @@ def _branch(node: ast.If, if_true: Statements, if_false: Statements, frame: Fram
 
 
 def _match(node: ast.Match, frame: Frame) -> None:
-    session, subject = frame.session, evaluate(node.subject, frame)
+    session, subject = frame.session, undecided(node.subject, frame)
 
     def attempt(cases: Sequence[ast.match_case]) -> None:
         if not cases:
@@ -125,7 +132,7 @@ def _jump(node: ast.Break | ast.Continue, frame: Frame) -> None:
 
 
 def _return(node: ast.Return, frame: Frame) -> None:
-    frame.session.heap.write(frame.result, node.value and evaluate(node.value, frame))
+    frame.session.heap.write(frame.result, node.value and undecided(node.value, frame))
     frame.session.heap.write(frame.returned, True)
 
 
@@ -138,12 +145,12 @@ def _expression(node: ast.Expr, frame: Frame) -> None:
             source = seq.iterate(session, evaluate(value, frame))
             iteration.for_each(session, frame.position(node), source, consumer, frame.stops)
         case other:
-            evaluate(other, frame)
+            undecided(other, frame)
 
 
 def _assign(node: ast.Assign | ast.AnnAssign, frame: Frame) -> None:
     if node.value is not None:
-        value = evaluate(node.value, frame)
+        value = undecided(node.value, frame)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             assign(target, value, frame)
 
@@ -157,7 +164,7 @@ def _augmented(node: ast.AugAssign, frame: Frame) -> None:
 
     match node.target:
         case ast.Name(name):
-            frame.store(name, updated(frame.load(name)))
+            frame.store(name, updated(decided(frame.load(name))))
         case ast.Attribute(base, name):
             owner = evaluate(base, frame)
             value = updated(attributes.get_attribute(session, owner, name))

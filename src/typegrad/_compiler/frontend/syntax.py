@@ -11,7 +11,6 @@ import copy
 import dis
 import linecache
 import sys
-import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
@@ -52,8 +51,7 @@ def _text_of(filename: str, namespace: dict[str, Any]) -> str:
 @lru_cache(maxsize=32)
 def _parse(text: str) -> list[ast.stmt]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text).body
+        return ast.parse(text).body
     except (SyntaxError, ValueError):
         return []
 
@@ -107,19 +105,16 @@ def _belongs(code: CodeType, node: Definition) -> bool:
         if line and end_line and column is not None and end_column
     } - {whole}
     inner = [lambda_ for lambda_ in ast.walk(body) if isinstance(lambda_, ast.Lambda)]
-    inside = bool(spans) and all(start <= first and last <= end for first, last in spans)  # type: ignore[operator]
+    inside = bool(spans) and all(start <= first and last <= end for first, last in spans)
     return inside and not any(_belongs(code, lambda_) for lambda_ in inner)
 
 
 def _compiles_to(code: CodeType, node: Definition, statement: ast.stmt) -> bool:
-    with warnings.catch_warnings(action="ignore"):
-        module = compile(
-            ast.Module([statement], []),
-            code.co_filename,
-            "exec",
-            postpones_annotations(code) | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT,
-            dont_inherit=True,
-        )
+    flags = postpones_annotations(code) | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        module = compile(ast.Module([statement], []), code.co_filename, "exec", flags, True)
+    except SyntaxError:
+        return False
     # pytest rewrites asserts, so their instructions differ from what the text compiles to.
     rewritten = any("@pytest_ar" in inner.co_names for inner in all_code(code))
     skipped = {

@@ -127,7 +127,7 @@ def _trace(
     named = {name: argument(name, x) for name, x in keywords.items()}
     result = session.original(session.apply_typed(function, given, named))
     result = _countable(session, result)
-    merger = session.merger(None)
+    merger = session.merger()
     layout = merger.describe(result)
     if isinstance(layout, Lost):
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
