@@ -15,7 +15,7 @@ from typegrad._compiler.native.costs import (
     is_tiny,
     native_lanes,
 )
-from typegrad._compiler.native.expressions import Expression, Inside, Load, Position, varies
+from typegrad._compiler.native.expressions import Buffer, Expression, Inside, Load, Position, varies
 from typegrad._compiler.native.runtime import host
 from typegrad._compiler.native.statements import Store
 
@@ -77,7 +77,7 @@ def plan_nest(stores: Sequence[Store], tile: int) -> list[Loop]:
     scattered = any(isinstance(node, Load) and is_scattered(node, vector.axis) for node in body)
     contiguous = all(s.reduces(vector.axis) or _is_contiguous(s, vector.axis) for s in stores)
     is_long = cost > _UNROLLED_COST // 2
-    if host().has_avx512 and contiguous and not scattered:
+    if host().has_avx512 and vector.lanes > 1 and contiguous and not scattered:
         vector.interior = _interior(vector, body)
         vector.masked = is_long or vector.interior is not None
     return loops
@@ -98,21 +98,22 @@ def _interior(loop: Loop, body: Sequence[Expression]) -> range | None:
 
 
 def streams(stores: Sequence[Store], loops: Sequence[Loop]) -> list[Load]:
-    """One load for each large array that the vectors read from front to back."""
+    """One access for each large array, or growing tape, that the vectors run through in order."""
     if not loops or loops[-1].lanes == 1:
         return []
     axis = loops[-1].axis
-    written = {store.target.buffer for store in stores}
-    found = {
-        load.buffer: load
-        for store in stores
-        for load in store.loads
-        if load.position.strides[axis] == 1
-        and load.buffer not in written
-        and load.buffer.nbytes >= _STREAM_BYTES
-        and not varies(load.shift, axis)
-    }
-    return list(found.values())
+    accesses = [load for store in stores for load in store.loads if _is_large(load.buffer)]
+    targets = [store.target for store in stores]
+    accesses += [target for target in targets if target.buffer.length is not None]
+    consecutive = [
+        a for a in accesses if a.position.strides[axis] == 1 and not varies(a.shift, axis)
+    ]
+    written = {target.buffer for target in targets if target.buffer.length is None}
+    return list({a.buffer: a for a in consecutive if a.buffer not in written}.values())
+
+
+def _is_large(buffer: Buffer) -> bool:
+    return buffer.nbytes >= _STREAM_BYTES
 
 
 def _is_contiguous(store: Store, axis: int) -> bool:
