@@ -6,16 +6,20 @@ Operands are scalars or vectors of equal length. Booleans are `i1` here, and byt
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from typegrad._compiler.native.runtime import Module, Value, elementwise, llvm_type
+from typegrad._compiler.native.runtime import Function, Module, Value, elementwise, llvm_type, piece
 from typegrad._compiler.native.runtime.values import element_of, mangled, vector
 from typegrad._core.tracing import BOOL, DType
 
 _Emitter: TypeAlias = Callable[..., Value]
+
+# LLVM's time grows faster than the number of inlined functions, so any further ones are called.
+_MAX_INLINED = 64
 
 
 def register_type(dtype: DType, lanes: int = 1) -> str:
@@ -135,10 +139,23 @@ def operate(name: str, operands: Sequence[Value], dtype: DType) -> Value:
     emitter = _BY_KIND[dtype.kind].get(name)
     if emitter is not None:
         return emitter(*operands)
-    x = operands[0]
-    callee = elementwise(x.function.module, name, dtype, x.lanes)
+    x, module = operands[0], operands[0].function.module
+    callee = elementwise(module, name, dtype, x.lanes)
     assert callee is not None
+    if next(_function_uses(module)) >= _MAX_INLINED:
+        callee = _out_of_line(module, callee, x.type, len(operands))
     return x.function.call(x.type, callee, *operands)
+
+
+@piece
+def _function_uses(module: Module) -> Iterator[int]:
+    return itertools.count()
+
+
+@piece
+def _out_of_line(module: Module, callee: str, type: str, arity: int) -> str:
+    f = Function(module, "function", type, [type] * arity)
+    return f.finish(f.call(type, callee, *f.arguments))
 
 
 def cast(x: Value, source: DType, target: DType) -> Value:
