@@ -10,7 +10,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...status import MISMATCH
+from typegrad._compiler.status import MISMATCH
+
 from . import cpython
 from .cpython import OBJECT_HEADER, Layout, array_field, call_api, call_object, refer, release
 from .emit import Function

@@ -7,7 +7,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from ...status import FAILED
+from typegrad._compiler.status import FAILED
+
 from .cpython import call_api, call_object, refer, release
 from .emit import Function
 from .engine import shared_glue

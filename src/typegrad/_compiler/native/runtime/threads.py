@@ -32,7 +32,10 @@ _WORKER = Layout(asleep="i64", lock="ptr")
 _WORKERS_START = 16  # In words, so that the workers' flags have cache lines of their own.
 
 _HALF = 32
-_SPINS_PER_YIELD = 1 << 8
+# An idle worker soon offers its core to other threads, such as BLAS's. A caller whose result is
+# nearly ready does not: on a busy machine it would get the core back milliseconds later.
+_WORKER_PATIENCE = 1 << 8
+_CALLER_PATIENCE = 1 << 13
 _SPINS_BEFORE_SLEEP = 1 << 13
 
 _state = immortal(aligned_bytes(8 * (_WORKERS_START + _WORKER.size * MOST_THREADS)))
@@ -101,7 +104,7 @@ def _pooled_for(module: Module) -> str:
     spins = f.variable(f.integer(0))
     with f.forever() as finished:
         f.jump_if(_read(f, _POOL.field(pool, "unfinished")).equals(0), finished)
-        spins.value = _spin(f, spins.value)
+        spins.value = _spin(f, spins.value, _CALLER_PATIENCE)
     status = _POOL.read(pool, "status")
     _update(f, "xchg", _POOL.field(pool, "in_use"), 0)
     f.leave(status.convert("trunc", "i32"))
@@ -142,7 +145,7 @@ def _work(module: Module) -> str:
         with f.when(_has_chunks(_read(f, unclaimed))):
             f.call("void", _run_chunks(module), number)
             spins.value = f.integer(0)
-        spins.value = _spin(f, spins.value)
+        spins.value = _spin(f, spins.value, _WORKER_PATIENCE)
         with f.when(spins.value > _SPINS_BEFORE_SLEEP):
             _update(f, "xchg", _WORKER.field(worker, "asleep"), 1)
             with f.when(_has_chunks(_read(f, unclaimed))):  # Its caller may have missed the flag.
@@ -174,11 +177,11 @@ def _run_chunks(module: Module) -> str:
     return f.finish()
 
 
-def _spin(f: Function, spins: Value) -> Value:
-    """Wait an instant, now and then offering the core to other threads, such as BLAS's."""
+def _spin(f: Function, spins: Value, patience: int) -> Value:
+    """Wait an instant, and after every `patience` instants offer the core to other threads."""
     if host().is_x86:
         f.external("void", "llvm.x86.sse2.pause")
-    with f.when((spins % _SPINS_PER_YIELD).equals(_SPINS_PER_YIELD - 1)):
+    with f.when((spins % patience).equals(patience - 1)):
         f.external("i32", "SwitchToThread" if sys.platform == "win32" else "sched_yield")
     return spins + 1
 

@@ -1,6 +1,7 @@
 """Forward substitution in a panel: a dense strip of columns, a few vectors wide."""
 
-from ....status import FAILED
+from typegrad._compiler.status import FAILED
+
 from ..emit import Function
 from ..engine import shared
 from ..module import Module
