@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._transforms.differences import Floats, judge
 from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.products import jvp, vjp
@@ -22,6 +23,7 @@ __all__ = ["check_derivatives"]
 _Function: TypeAlias = Callable[..., list[Any]]  # From typed values to typed values.
 
 
+@with_short_tracebacks
 def check_derivatives(
     f: Callable[..., object],
     /,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import pytest
@@ -79,7 +80,9 @@ def test_plain_speaks_floats_and_arrays():
 
 
 def test_vmap_adds_an_axis_to_every_kind():
-    def f(s: Scalar, row: RV, label: int, *, shift: Scalar):
+    def f(
+        s: Scalar, row: RV, label: int, *, shift: Scalar
+    ) -> tuple[Scalar, RV, M, Scalar, int, str]:
         return s + shift, row * s, row.T @ row, row[label], row.argmax(), "same"
 
     results = tg.vmap(f)(CV([1, 2]), M([[1, 2], [4, 3]]), Index([1, 1]), shift=10)
@@ -136,3 +139,55 @@ def test_map_rows_and_columns_keep_their_orientation():
     sums = m.map_rows(lambda row: row.sum()), m.map_columns(lambda column: column.sum())
     assert (list(map(type, sums)), flat(sums)) == ([CV, RV], [6, 15, 5, 7, 9])
     assert m.map_columns(lambda column: column[:1]).shape == (1, 3)
+
+
+class Power(TypedDict):
+    degree: int
+    base: Scalar
+
+
+def power(p: Power) -> Scalar:
+    return p["base"] ** p["degree"]
+
+
+def test_the_integer_fields_of_a_typed_dict_pass_through():
+    p = Power(degree=3, base=Scalar(2))
+    stepped = tg.tree_map(lambda x, g: x - 0.5 * g, p, tg.grad(power)(p))
+    assert (type(stepped["degree"]), stepped["degree"], stepped["base"].item()) == (int, 3, -4)
+    assert tg.block_matrix(tg.hessian(power)(p)).numpy().tolist() == [[12]]
+
+
+def test_an_integer_that_has_a_gradient_is_mapped():
+    p = {"w": Scalar(2), "b": 1}
+    stepped = tg.tree_map(lambda x, g: x - g, p, tg.grad(lambda q: q["w"] * q["b"])(p))
+    assert flat(stepped) == [1, -1]
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, tg.jit])
+def test_vmap_gives_an_index_only_for_a_result_annotated_int(outer):
+    def largest(x: CV) -> int:
+        return x.argmax()
+
+    assert type(outer(tg.vmap(lambda x: x if x > 0 else 0))(CV([-1, -2]))) is CV
+    assert type(outer(tg.vmap(lambda x: 1 if x > 0 else 0))(CV([-1, 2]))) is CV
+    assert list(outer(tg.vmap(tg.jit(largest)))(M([[1, 2], [4, 3]]))) == [1, 0]
+    assert type(outer(tg.vmap(largest))(M([[1, 2], [4, 3]]))) is Index
+
+
+def test_plain_converts_for_a_type_variable():
+    assert tg.plain(tg.exp)(np.zeros(2)).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: tg.jit(f)(Scalar(1)),
+        lambda f: CV([1]).map(f),
+        lambda f: M([[1]]).map_rows(f),
+        lambda f: tg.testing.check_derivatives(f, 1.0),
+    ],
+)
+def test_a_traceback_has_one_of_our_frames_at_most(call):
+    with pytest.raises(ZeroDivisionError) as caught:
+        call(lambda x: 1 / 0)
+    assert sum(str(entry.path) != __file__ for entry in caught.traceback) <= 1

@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 import pytest
+from typing_extensions import TypeAliasType
 
 import typegrad as tg
 from typegrad import CV, RV, M, Scalar, Tensor, derive
@@ -217,3 +218,39 @@ def test_derivatives_pickle_even_when_they_hide_their_function():
         stored = pickle.dumps(f)
         assert b"typegrad._" not in stored
         assert pickle.loads(stored)(2).item() == expected
+
+
+def test_a_generic_base_gives_its_fields_their_roles():
+    @dataclass
+    class Pair(Generic[T]):
+        first: T
+
+    @dataclass
+    class Counted(Pair[int]):
+        x: Scalar
+
+    @dataclass
+    class Weighted(Pair[RV]): ...
+
+    gradient = derive(lambda p: p.x**p.first)(Counted(3, 2))
+    assert (type(gradient.first), gradient.first, gradient.x.item()) == (int, 3, 12)
+    assert type(derive(lambda p: p.first.sum())(Weighted(np.ones(2))).first) is RV
+
+
+def test_names_of_typing_need_not_be_global():
+    from typing import Final
+
+    @dataclass
+    class Power:
+        x: Scalar
+        degree: Final[int]
+
+    assert derive(lambda p: p.x**p.degree)(Power(2, 3)).degree == 3
+
+
+def test_an_alias_passes_its_arguments_on():
+    def total(pair):
+        return (pair[0] * pair[1]).sum()
+
+    total.__annotations__["pair"] = TypeAliasType("Two", tuple[T, T], type_params=(T,))[RV]
+    assert listed(derive(total)((np.ones(1), np.zeros(1)))) == ((RV, [0]), (RV, [1]))

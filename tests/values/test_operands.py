@@ -63,3 +63,18 @@ def test_scalar_comparisons_act_as_truth_values():
     assert sum(x > 1 for x in (one, two)) == 1
     with pytest.raises(TypeError, match=r"any\(\)"):
         bool(CV([1, 2]) > 0)
+
+
+def test_divmod_follows_python():
+    assert [x.item() for x in divmod(Scalar(-7), 2) + divmod(7, Scalar(-2))] == [-4, 1, -4, -1]
+
+
+@pytest.mark.parametrize("name", ["any", "all", "sum", "mean"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_masks_reduce_along_an_axis(name, axis):
+    data = np.array([[1, -2, 3], [4, -5, -6]])
+    result = getattr(M(data) > 0, name)(axis)
+    np.testing.assert_allclose(result.numpy(), getattr(data > 0, name)(axis))
+    assert type(tg.where(result, 1, 0) if name in ("any", "all") else result) is type(
+        M(data).sum(axis)
+    )

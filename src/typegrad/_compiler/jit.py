@@ -14,9 +14,9 @@ from typegrad._compiler.native import compile_block
 from typegrad._compiler.passes import optimize
 from typegrad._compiler.status import FAILED, MISMATCH, UNSAFE
 from typegrad._core.staging import current_stage
+from typegrad._core.tracebacks import shorten
 from typegrad._core.tracing import Tracer
 from typegrad._transforms.compiled import Compiled
-from typegrad._transforms.tracebacks import shorten
 from typegrad._trees.tree import typed_parts
 from typegrad._values.base import Value
 from typegrad._values.standins import Number
@@ -150,8 +150,14 @@ class Dispatcher:
             return functools.partial(self._owner.call, args, keywords)
         if isinstance(traced, Refused):
             return functools.partial(self._refuse, traced, args, keywords)
+        try:
+            entry = compile_block(optimize(traced.block))
+        except Exception as error:
+            reason = f"cannot be turned into machine code: {error!r}"
+            refused = Refused(reason, location_of(function), traced.guards, may_be_real=True)
+            return functools.partial(self._refuse, refused, args, keywords)
         launcher = Launcher(len(args), list(keywords), traced.guards)
-        bind = launcher.running(compile_block(optimize(traced.block)), traced.inputs, traced.result)
+        bind = launcher.running(entry, traced.inputs, traced.result)
         return self._add(
             _Variant(bind, self.resume, is_careful=careful, surprises=traced.surprises)
         )

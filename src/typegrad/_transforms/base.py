@@ -9,8 +9,8 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+from typegrad._core.tracebacks import shorten
 from typegrad._transforms.parameters import name_of, parameters_of, signature_of
-from typegrad._transforms.tracebacks import shorten
 from typegrad.errors import UsageError
 
 

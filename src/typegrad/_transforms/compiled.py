@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._transforms.base import Transformed
-from typegrad._transforms.tracebacks import with_short_tracebacks
 
 if TYPE_CHECKING:
     from typegrad._compiler.jit import Dispatcher
@@ -42,6 +42,7 @@ class Compiled(Transformed):
     def compiled_like(self, outer: Transformed) -> Transformed:
         return Compiled(outer, **self.options)
 
+    @with_short_tracebacks
     def _dispatch(self, /, *args: Any, **keywords: Any) -> Any:
         return self.dispatcher.serve(args, keywords)
 

@@ -10,16 +10,47 @@ import numpy as np
 
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import invoke
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._ops.shaping import along, concatenate, flatten, reshape
-from typegrad._transforms.tracebacks import with_short_tracebacks
-from typegrad._trees.hints import UNKNOWN
+from typegrad._trees.containers import Shell
+from typegrad._trees.hints import UNKNOWN, Hint
 from typegrad._trees.roles import Reader, as_kind, is_array
-from typegrad._trees.tree import alongside, build
+from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, alongside, build, leaves, typed_parts
 from typegrad._values import kinds
 from typegrad._values.base import describe, wrap
 from typegrad._values.convert import is_number
 from typegrad._values.operands import promoted
 from typegrad.errors import KindError, ShapeError
+
+
+def _is_integer(x: object) -> bool:
+    return getattr(x, "python_type", type(x)) is int
+
+
+class _IntegerSpotter(Reader):
+    """Notes the integers that stand beside typed values in a dict.
+
+    They may be `int` fields of a TypedDict, whose instances do not know their class.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(strict=False)
+        self.integers: dict[int, Any] = {}  # By position in `found`.
+
+    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
+        position = len(self.found)
+        tree = super().branch(shell, children, hint, where)
+        if shell.cls is dict and any(map(_is_integer, children)) and _holds_values(children):
+            assert isinstance(tree, Branch)
+            for child, part in zip(children, tree.children):
+                if isinstance(part, Leaf) and _is_integer(child):
+                    self.integers[position] = child
+                position += len([*leaves(part)])
+        return tree
+
+
+def _holds_values(tree: Any) -> bool:
+    return not isinstance(typed_parts(tree, []), Fixed)
 
 
 @with_short_tracebacks
@@ -28,16 +59,21 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
 
     The trees must have one structure. What is no value, such as an `int` field, is the first's.
     """
-    reader = Reader(strict=False)
+    reader = _IntegerSpotter()
     structure = reader.read(tree, UNKNOWN, "tree")
     columns = [
-        [
-            as_kind(x, None, path) if is_number(x) or is_array(x) else x
-            for path, x in alongside(structure, other, f"tree {number}")
-        ]
+        alongside(structure, other, f"tree {number}")
         for number, other in enumerate(others, start=2)
     ]
-    return build(structure, [invoke(fn, *values) for values in zip(reader.found, *columns)])
+    results = []
+    for position, (first, *rest) in enumerate(zip(reader.found, *columns)):
+        whole = reader.integers.get(position)
+        if whole is not None and all(_is_integer(x) for _, x in rest):
+            results.append(whole)
+        else:
+            typed = [as_kind(x, None, at) if is_number(x) or is_array(x) else x for at, x in rest]
+            results.append(invoke(fn, first, *typed))
+    return build(structure, results)
 
 
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
@@ -68,9 +104,11 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
 
 def block_matrix(blocks: Any) -> Any:
     """Join the nested blocks of a Hessian into one `Matrix`, in the order of `ravel`."""
-    reader = Reader(strict=False)
-    reader.read(blocks, UNKNOWN, "blocks")
-    raws = promoted([x._raw for x in reader.found])
+    reader = _IntegerSpotter()
+    paths = [path for path, _ in leaves(reader.read(blocks, UNKNOWN, ""))]
+    # An integer that passed through a gradient is a number in its result, and so has blocks.
+    constants = tuple(paths[position] for position in reader.integers)
+    raws = promoted([x._raw for x, at in zip(reader.found, paths) if not at.endswith(constants)])
     count = math.isqrt(len(raws))
     rows = [raws[i * count : (i + 1) * count] for i in range(count)]
     # A block on the diagonal has the axes of its value twice.

@@ -106,10 +106,22 @@ def _partially_applied(inner: Parameters, count: int, keywords: Mapping[str, Any
     return Parameters(rest[:end], rest[end:] + inner.keyword_only, variadic)
 
 
-def _inspected(function: Any) -> Parameters:
+def result_hint(function: Any) -> Hint:
+    """What the annotation of a function's result says."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    annotation = signature_of(function).return_annotation
+    return UNKNOWN if annotation is _Kinds.empty else hint_of(annotation, _namespace(function))
+
+
+def _namespace(function: Any) -> Mapping[str, Any]:
     source = inspect.unwrap(function)
     source = source if hasattr(source, "__globals__") else type(source).__call__
-    namespace = getattr(inspect.unwrap(source), "__globals__", {})
+    return getattr(inspect.unwrap(source), "__globals__", {})
+
+
+def _inspected(function: Any) -> Parameters:
+    namespace = _namespace(function)
     by_kind: dict[Any, list[Parameter]] = defaultdict(list)
     for p in signature_of(function).parameters.values():
         hint = UNKNOWN if p.annotation is p.empty else hint_of(p.annotation, namespace)

@@ -9,11 +9,11 @@ from typegrad._autodiff.jacobians import push, record
 from typegrad._autodiff.safeguard import direction, safeguarded
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.primitive import as_dtype
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._core.tracing import Raw, Tracer, zeros
 from typegrad._transforms.derivatives import grad
 from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.results import Results
-from typegrad._transforms.tracebacks import with_short_tracebacks
 from typegrad._transforms.wrt import Call, choose_targets
 from typegrad._trees.roles import as_kind
 from typegrad._trees.tree import Tree, alongside, build, leaves

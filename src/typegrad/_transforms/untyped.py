@@ -22,7 +22,7 @@ from typegrad.errors import KindError, UsageError
 def _typed(value: Any, hint: Hint, where: str) -> Any:
     if hint.origin in TYPED and value is not None:
         return as_kind(value, hint.origin, where)
-    if hint.origin is not None:
+    if isinstance(hint.origin, type):
         return conform(value, hint, where)
     if type(value) is tuple:
         return tuple(_typed(item, hint, where) for item in value)

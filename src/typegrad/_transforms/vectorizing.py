@@ -10,9 +10,10 @@ from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import invoke
 from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw
 from typegrad._transforms.base import Transformed
+from typegrad._transforms.parameters import result_hint
 from typegrad._trees.containers import constant_fields, open_container
 from typegrad._trees.hints import TYPED, UNKNOWN, Hint
-from typegrad._trees.roles import as_kind, is_array
+from typegrad._trees.roles import as_kind, is_array, is_truth
 from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, build, leaves
 from typegrad._values import kinds
 from typegrad._values.arithmetic import as_mask
@@ -21,6 +22,8 @@ from typegrad._values.convert import integer_data, is_number
 from typegrad._values.operands import by_rank, kind_of_rank
 from typegrad._values.standins import Number, python_number
 from typegrad.errors import KindError, ShapeError
+
+_SAME_RESULT = ("jit", "checkpoint")
 
 
 def _typed(raw: Raw, vector: Kind = None) -> Any:
@@ -74,11 +77,21 @@ class _Arguments:
         return Leaf(kind)
 
 
+def _number(value: Any, hint: Hint) -> Raw:
+    """Only an annotation makes an integer of a result: in `x if x > 0 else 0`, the 0 is none."""
+    is_exact = is_truth(value) or hint.origin is int
+    if isinstance(value, Number):
+        return value._raw if is_exact else as_dtype(value._raw, FLOAT64)
+    return value if is_exact else float(value)
+
+
 def _read_result(value: Any, hint: Hint, found: list[Raw], is_field: bool = False) -> Tree:
-    if isinstance(value, Value | Number):
+    if isinstance(value, Value):
         found.append(value._raw)
-    elif is_number(value) and (hint.origin is kinds.Scalar or not is_field):
-        found.append(value if isinstance(value, int) and not is_field else float(value))
+    elif isinstance(value, Number) or (
+        is_number(value) and (hint.origin is kinds.Scalar or not is_field)
+    ):
+        found.append(_number(value, hint))
     elif (opened := open_container(value)) is not None:
         shell, children = opened
         constants = constant_fields(shell.cls)
@@ -104,6 +117,9 @@ class Vectorized(Transformed):
         super().__init__(vmap, function)
         self._of_elements = self.parameters
         self.parameters = self.parameters.with_hints(_batched_hint)
+        while isinstance(function, Transformed) and function.maker.__name__ in _SAME_RESULT:
+            function = function.function
+        self._result = result_hint(function)
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         mapped = _Arguments()
@@ -128,7 +144,7 @@ class Vectorized(Transformed):
             values = map(_typed, raws, vectors)
             output = invoke(self.function, *[build(tree, values) for tree in trees], **constants)
             found: list[Raw] = []
-            results.append(_read_result(output, UNKNOWN, found))
+            results.append(_read_result(output, self._result, found))
             if _outline(results[-1]) != _outline(results[0]):
                 raise KindError(f"{self} needs results of one structure from all elements")
             return found
@@ -145,8 +161,8 @@ def _batched_hint(hint: Hint) -> Hint:
 def vmap(f: Any) -> Any:
     """Run `f` over the first axis of each positional argument, records included.
 
-    A `Scalar` becomes a `CV`, a vector a `Matrix`, a matrix a `Tensor`, and an `int` an `Index`.
-    Keyword arguments are the same for all elements. `f` may branch and loop: it runs once per
-    path through it, so it must depend only on its arguments and on what it captures.
+    A `Scalar` becomes a `CV`, a vector a `Matrix`, a matrix a `Tensor`, and what is annotated
+    `int` an `Index`. Keyword arguments are the same for all elements. `f` may branch and loop: it
+    runs once per path, so it must depend only on its arguments and on what it captures.
     """
     return Vectorized(f).keeping_compilation()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import dataclasses
 import functools
+import inspect
 import sys
 import types
 import typing
@@ -13,6 +14,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from typegrad._values import kinds
 
@@ -47,8 +49,9 @@ class _Names(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         package = sys.modules["typegrad"]
-        known = {"tg": package, "typegrad": package, "np": np, "NDArray": np.ndarray}
-        return known.get(name) or getattr(kinds, name, Any)
+        modules = {"tg": package, "typegrad": package, "np": np, "numpy": np, "npt": npt}
+        owner = next((owner for owner in (kinds, typing, npt) if name in owner.__all__), None)
+        return getattr(owner, name) if owner else modules.get(name, Any)
 
 
 def hint_of(annotation: Any, namespace: Mapping[str, Any], depth: int = 0) -> Hint:
@@ -60,6 +63,9 @@ def hint_of(annotation: Any, namespace: Mapping[str, Any], depth: int = 0) -> Hi
 
     if isinstance(annotation, str | typing.ForwardRef):
         text = getattr(annotation, "__forward_arg__", annotation)
+        # A TypedDict's inherited annotation knows the module that it was written in.
+        if module := sys.modules.get(getattr(annotation, "__forward_module__", None) or ""):
+            namespace = {**namespace, **vars(module)}
         try:
             return inner(eval(text, {}, ChainMap({}, namespace, vars(builtins), _Names())))  # type: ignore[arg-type]
         except Exception:  # As in `typing.get_type_hints`, this runs the user's own expression.
@@ -71,8 +77,11 @@ def hint_of(annotation: Any, namespace: Mapping[str, Any], depth: int = 0) -> Hi
         return inner(args[0])
     if origin is typing.Literal:
         return Hint(type(args[0]))
-    # An alias made by `type`, a NewType, or jaxtyping's Float[Matrix, "r c"].
-    for attribute in ("__value__", "__supertype__", "array_type"):
+    if hasattr(origin, "__value__"):  # An alias made by `type`.
+        variables = dict(zip(origin.__type_params__, map(inner, args)))
+        return inner(origin.__value__).bound(variables)
+    # A NewType, or jaxtyping's Float[Matrix, "r c"].
+    for attribute in ("__supertype__", "array_type"):
         if hasattr(origin, attribute):
             return inner(getattr(origin, attribute))
     if isinstance(origin, typing.TypeVar):
@@ -101,10 +110,18 @@ def _either(members: list[Hint]) -> Hint:
 def field_hints(record: type) -> dict[str, Hint]:
     """The hints of a dataclass, NamedTuple or TypedDict, each read in its own module."""
     hints: dict[str, Hint] = {}
-    for base in reversed(record.__mro__):
-        namespace = getattr(sys.modules.get(base.__module__), "__dict__", {})
-        for name, annotation in getattr(base, "__annotations__", {}).items():
-            hints[name] = hint_of(annotation, namespace)
+    namespace = ChainMap(
+        {variable.__name__: variable for variable in getattr(record, "__parameters__", ())},
+        getattr(sys.modules.get(record.__module__), "__dict__", {}),
+    )
+    # As written, a generic base says what its variables stand for.
+    written = [hint_of(base, namespace) for base in vars(record).get("__orig_bases__", ())]
+    for base in reversed(record.__bases__):
+        args = next((hint.args for hint in written if hint.origin is base), ())
+        variables = dict(zip(getattr(base, "__parameters__", ()), args))
+        hints |= {name: hint.bound(variables) for name, hint in field_hints(base).items()}
+    for name, annotation in inspect.get_annotations(record).items():
+        hints[name] = hint_of(annotation, namespace)
     return hints
 
 

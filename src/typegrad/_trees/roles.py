@@ -36,7 +36,7 @@ def is_array(x: object) -> bool:
     return isinstance(x, StagedArray) or (hasattr(x, "__array__") and not isinstance(x, Value))
 
 
-def _is_truth(x: object) -> bool:
+def is_truth(x: object) -> bool:
     return issubclass(getattr(x, "python_type", type(x)), bool | np.bool_)
 
 
@@ -106,8 +106,8 @@ class Reader:
             return Fixed(value) if origin is int else self.leaf(value, None, where)
         if (opened := open_container(value)) is not None:
             is_function = origin is collections.abc.Callable
-            return Fixed(value) if is_function else self._branch(*opened, hint, where)
-        if (origin is not None and issubclass(origin, _PASSING)) or _is_truth(value):
+            return Fixed(value) if is_function else self.branch(*opened, hint, where)
+        if (origin is not None and issubclass(origin, _PASSING)) or is_truth(value):
             return Fixed(value)
         if (is_number(value) and not isinstance(value, enum.Enum)) or is_array(value):
             return self.leaf(value, None, where)
@@ -115,7 +115,7 @@ class Reader:
             return Fixed(value)
         return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
 
-    def _branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
+    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
         constants = constant_fields(shell.cls) if shell.is_record else ()
         if self.strict and shell.is_record and dataclasses.is_dataclass(shell.cls):
             _refuse_derived_state(shell, where)
@@ -166,7 +166,7 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
         return reader.leaf(as_kind(value, origin, where), None, where)
     opened = open_container(value)
     is_numeric = isinstance(value, kinds.Differentiable) or is_number(value) or is_array(value)
-    if opened is None and (_is_truth(value) or not is_numeric):
+    if opened is None and (is_truth(value) or not is_numeric):
         raise _not_differentiable(f"{where} is {describe(value)}")
     wants_dataclass = bool(dataclasses.is_dataclass(origin))
     if wants_dataclass and not (opened and issubclass(opened[0].cls, origin)):

@@ -113,6 +113,12 @@ class Arithmetic(Value):
     def __rmatmul__(self, other: Any) -> Any:
         return NotImplemented if _is_foreign(other) else _product(other, self)
 
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
     def __neg__(self) -> Any:
         return wrap(type(self), ops.negative.unary(self._raw))
 

@@ -17,7 +17,7 @@ from typegrad._values.access import Access
 from typegrad._values.arithmetic import as_mask
 from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad._values.convert import integer_data
-from typegrad._values.operands import broadcast_kind, kind_of_rank, refusal
+from typegrad._values.operands import after_reducing, axes_of, broadcast_kind, kind_of_rank, refusal
 from typegrad._values.standins import Number, python_number
 from typegrad.errors import KindError, ShapeError
 
@@ -144,18 +144,24 @@ class Mask(Value):
     def __ne__(self, other: object) -> Any:
         return self ^ other if isinstance(other, Mask | bool | np.bool_) else NotImplemented
 
-    def any(self) -> Any:
-        """Whether at least one element is true."""
-        return as_mask(kinds.Scalar, total(self._raw))
+    def any(self, axis: Any = None) -> Any:
+        """Whether at least one element is true, in all or along `axis`."""
+        counted = wrap(self._kind, self._raw)
+        axes = axes_of(counted, axis, "any")
+        found = after_reducing(counted, axes, total(self._raw, axes))
+        return as_mask(type(found), found._raw)
 
-    def all(self) -> Any:
-        """Whether every element is true."""
-        return ~(~self).any()
+    def all(self, axis: Any = None) -> Any:
+        """Whether every element is true, in all or along `axis`."""
+        return ~(~self).any(axis)
 
-    def sum(self) -> Any:
-        """How many elements are true."""
-        return wrap(kinds.Scalar, total(as_dtype(self._raw, FLOAT64)))
+    def sum(self, axis: Any = None) -> Any:
+        """How many elements are true, in all or along `axis`."""
+        return self._ones().sum(axis)
 
-    def mean(self) -> Any:
-        """The fraction of elements that are true."""
-        return self.sum() / self.size
+    def mean(self, axis: Any = None) -> Any:
+        """The fraction of elements that are true, in all or along `axis`."""
+        return self._ones().mean(axis)
+
+    def _ones(self) -> Any:
+        return wrap(self._kind, as_dtype(self._raw, FLOAT64))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._core.tracing import concrete, filled
 from typegrad._ops import shaping
 from typegrad._ops.elementwise import not_equal
@@ -57,6 +58,7 @@ class Differentiable(Arithmetic, Reducing):
             )
         return wrap(cls, raw)
 
+    @with_short_tracebacks
     def map(self, f: object, /) -> "Differentiable":
         """Apply `f` to each element. `f` may branch and loop, and runs once per path."""
         results = mapped("map", f, Scalar, shaping.flatten(self._raw))
@@ -172,10 +174,12 @@ class Matrix(_WithAxes):
         """The columns, from the left."""
         return [row.T for row in self.T]
 
+    @with_short_tracebacks
     def map_rows(self, f: object, /) -> Differentiable:
         """Apply `f` to each row. A vector from `f` becomes a row of the result."""
         return by_rank(mapped("map_rows", f, RowVector, self._raw))
 
+    @with_short_tracebacks
     def map_columns(self, f: object, /) -> Differentiable:
         """Apply `f` to each column. A vector from `f` becomes a column of the result."""
         return by_rank(mapped("map_columns", f, ColumnVector, self.T._raw)).T
