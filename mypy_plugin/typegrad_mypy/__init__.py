@@ -3,6 +3,7 @@
 from mypy.plugin import Plugin
 
 from . import hooks, transforms, values
+from .transforms import swaps
 
 HOOKS = values.HOOKS | transforms.HOOKS
 
@@ -11,7 +12,11 @@ class TypegradPlugin(Plugin):
     """Answers each of mypy's requests for a hook from the table."""
 
     def get_function_hook(self, fullname: str) -> hooks.FunctionHook | None:
-        return hooks.find(HOOKS.function, fullname)
+        if hook := hooks.find(HOOKS.function, fullname):
+            return hook
+        symbol = self.lookup_fully_qualified(fullname)
+        is_ours = swaps.may_take_values(fullname, symbol.node if symbol else None)
+        return swaps.merge_errors if is_ours else None
 
     def get_function_signature_hook(self, fullname: str) -> hooks.FunctionSignatureHook | None:
         return hooks.find(HOOKS.function_signature, fullname)

@@ -62,6 +62,9 @@ d_loss((w, Scalar(0)), x, y)  # error: [arg-type] expected "Params"
 d_loss(Params(w, Scalar(0)), x, y)
 
 # Two data arguments swapped.
+d_loss(p, y, x)  # error: [arg-type] Arguments 2 and 3 have incompatible types
+d_loss(p, y=x, x=y)  # error: [arg-type] they would fit if swapped
+tg.jit(d_loss)(p, y, x)  # error: [arg-type] they would fit if swapped
 d_loss(p, y=x, x=x)  # error: [arg-type] expected "ColumnVector[Row] | NumPyArray"
 d_loss(p, y=y, x=x)
 

@@ -169,3 +169,12 @@ points = [Point(s, v), Point(s, v)]
 assert_type(tg.tree_map(lambda *parts: tg.stack(parts), *points).rest, M[Any, N])
 tg.tree_map(lambda p, g: p + g, net, Point(s, v))  # error: [tg-input] trees of one structure
 tg.tree_map(lambda p, g: p + g, [m], [m.T])  # error: [tg-dimension]
+
+
+class Counted(TypedDict):
+    level: Scalar
+    count: int
+
+
+counted = Counted(level=Scalar(1), count=3)
+assert_type(tg.tree_map(lambda a, b: a - b, counted, counted), Counted)

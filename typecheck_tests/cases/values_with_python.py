@@ -66,3 +66,20 @@ def accumulate(values: CV[Row]) -> Scalar:
 
 
 log_density(accumulate(y), 3)
+
+assert_type(divmod(s, 2), tuple[Scalar, Scalar])
+assert_type(((y @ y.T) > 2).sum(axis=1), CV[Row])
+assert_type(((y @ y.T) > 2).any(axis=0), tg.Mask[tg.RV[Row]])
+assert np.allclose(y, [1, 2, 3]) and np.isclose(s, 2.0)
+np.testing.assert_allclose(y, y.numpy())
+
+assert (y > 0).all() and 0 < s < 3
+assert y > 0  # error: [tg-kind] use .any(), .all() or tg.where
+positive = y if y > 0 else -y  # error: [tg-kind] it is no condition
+inside = tg.where(0 < y < 2, y, 0)  # error: [tg-kind] it is no condition
+
+k, array = len(y), np.ones(3)
+assert_type((-1) ** k * s / 2**k, Scalar)
+assert_type(array[0] * array[1] * y.sum() - array.mean(), Scalar)
+assert_type(sum(array[i] * s**i for i in range(k)), Scalar)
+assert list(range(2**k * (3**k - 26)))

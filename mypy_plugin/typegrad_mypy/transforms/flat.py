@@ -9,15 +9,15 @@ from itertools import chain
 from mypy.nodes import ARG_STAR, Expression, LambdaExpr
 from mypy.plugin import MethodContext
 from mypy.subtypes import is_subtype
-from mypy.types import AnyType, ProperType, Type, UnionType
+from mypy.types import AnyType, ProperType, Type, TypedDictType, UnionType, has_recursive_types
 
 from .. import codes, kinds
 from ..hooks import Hooks
 from .blocks import BLOCKS, DEEPEST, fields_of, with_fields
 from .checker import HOOKED, Checker, Problem, answering, any_type
-from .containers import items_of, resolve, with_items
+from .containers import declared, items_of, resolve, with_items
 from .lambdas import converted
-from .leaves import is_a, is_value
+from .leaves import is_a, is_integer, is_value
 from .trees import as_input, widen
 
 
@@ -41,8 +41,19 @@ def _tree_map(checker: Checker, ctx: MethodContext) -> Type:
         items = items_of(resolve(type_)) if kind == ARG_STAR else [("", type_)]
         if not items:
             raise Problem("Cannot tell which trees * gives to tree_map; unpack a list or a tuple")
-        trees += [converted(checker, item) for _, item in items]
+        trees += [_as_mapped(checker, item) for _, item in items]
     return _Mapper(checker, ctx.args[0][0], ctx.arg_types[0][0]).over(trees, ())
+
+
+def _as_mapped(checker: Checker, tree: Type) -> Type:
+    """A tree with values for its numbers and arrays, but for the `int` fields of a TypedDict."""
+    node = resolve(tree)
+    items = items_of(node)
+    if items is None or has_recursive_types(tree):
+        return converted(checker, tree)
+    keeps = isinstance(node, TypedDictType)
+    parts = [item if keeps and is_integer(item) else _as_mapped(checker, item) for _, item in items]
+    return declared(checker, with_items(checker, node, parts))
 
 
 @dataclass

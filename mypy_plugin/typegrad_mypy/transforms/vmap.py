@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Final
 
-from mypy.nodes import ARG_NAMED, ARG_NAMED_OPT, ARG_POS, ARG_STAR
+from mypy.nodes import ARG_NAMED, ARG_NAMED_OPT, ARG_POS, ARG_STAR, LambdaExpr
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.types import (
     AnyType,
@@ -35,7 +35,7 @@ from .leaves import (
     rank_of,
     value_with,
 )
-from .trees import widen
+from .trees import numbers_as_scalars, widen
 from .wrt import annotation_of, require_parameters
 
 _CALL: Final = f"{HOOKED}.Vmap.__call__"
@@ -43,6 +43,9 @@ _CALL: Final = f"{HOOKED}.Vmap.__call__"
 
 def _vmap(checker: Checker, ctx: MethodContext) -> Type:
     def rule(signature: CallableType) -> list[CallableType]:
+        if isinstance(ctx.args[0][0], LambdaExpr):  # Only an annotated `int` stays an integer.
+            result = numbers_as_scalars(checker, signature.ret_type)
+            signature = signature.copy_modified(ret_type=result)
         return _signatures(checker, signature)
 
     return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule, by_kind=True)

@@ -14,6 +14,7 @@ from typegrad_mypy.values import (
     indexing,
     mapping,
     products,
+    vague_numbers,
     with_numpy,
     with_python,
 )
@@ -64,6 +65,8 @@ _NUMBERS = (
     "builtins.int",
     *(f"numpy.{name}" for name in ("floating", "float32", "float64", "signedinteger", "int64")),
 )
+_READING_NUMBERS = "__getitem__ dot max mean min prod std sum trace var"
+_ASSERTIONS = "assert_allclose assert_array_equal assert_array_almost_equal assert_array_less"
 _UFUNCS = (
     "numpy._typing._ufunc._UFunc_Nin1_Nout1",
     "numpy._typing._ufunc._UFunc_Nin2_Nout1",
@@ -71,7 +74,11 @@ _UFUNCS = (
 )
 
 HOOKS = Hooks(
-    function_signature=_each(_FUNCTIONS, "*", functions.signature_hook),
+    function_signature={
+        **_each(_FUNCTIONS, "*", functions.signature_hook),
+        **_each(["numpy._core.numeric"], "allclose isclose array_equal", with_numpy.comparing),
+        **_each(["numpy.testing._private.utils"], _ASSERTIONS, with_numpy.comparing),
+    },
     function={
         **_each(_FUNCTIONS, "*", functions.result_hook),
         **dict.fromkeys(_VALUES, constructors.construct),
@@ -93,6 +100,8 @@ HOOKS = Hooks(
         **_MAPS,
         **_each(_NUMBERS, f"{_ORDER} __eq__ __ne__", elementwise.number_comparison),
         **_each(["numpy.ndarray"], f"{_ARITHMETIC} __matmul__", with_numpy.array_operator),
+        **_each(["builtins.int"], "__pow__", vague_numbers.number_in_formula),
+        **_each(["numpy.ndarray"], _READING_NUMBERS, vague_numbers.number_in_formula),
         **_each(["builtins.float"], "__pow__ __rpow__", with_python.float_power),
         **_each(_VALUES, "map", with_python.mapped_function),
         **_each(_UFUNCS, "__call__", with_numpy.ufunc_call),

@@ -9,6 +9,7 @@ from mypy.types import CallableType, Type
 
 from typegrad_mypy.values.calls import Call, MismatchError, other_side, sides
 from typegrad_mypy.values.checking import apply, loosen, returning
+from typegrad_mypy.values.conditions import check_not_tested
 from typegrad_mypy.values.dimensions import Axis, Dimensions, axes_of
 from typegrad_mypy.values.operands import (
     ANY,
@@ -143,7 +144,9 @@ def _mask_of(call: Call, operands: Sequence[Operand]) -> Type:
         raise
     if kind_of(compared) in (Kind.SCALAR, Kind.NUMBER):
         return call.make_class("Condition")
-    return call.make(Kind.MASK, compared)
+    mask = call.make(Kind.MASK, compared)
+    check_not_tested(call, mask)
+    return mask
 
 
 def _shape_of_mask(call: Call, mask: Operand) -> Operand:

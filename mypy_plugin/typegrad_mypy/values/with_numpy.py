@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 
 from mypy import nodes
-from mypy.plugin import MethodContext, MethodSigContext
+from mypy.plugin import FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import CallableType, Instance, Type, UnionType
 
 from typegrad_mypy import codes
-from typegrad_mypy.values.calls import callee_name, class_info, other_side
+from typegrad_mypy.values.calls import callee_name, checker_of, class_info, other_side
 from typegrad_mypy.values.checking import result_after_error, returning
 from typegrad_mypy.values.operands import (
     DIFFERENTIABLE,
+    TYPED,
     Kind,
     alternatives,
     instance_of,
@@ -20,6 +21,7 @@ from typegrad_mypy.values.operands import (
     kind_of,
     literal_of,
 )
+from typegrad_mypy.values.vague_numbers import number_in_formula
 from typegrad_mypy.values.wording import WRAP_ARRAY, counterpart
 
 # The ufuncs that give a float64 for any Python numbers.
@@ -63,6 +65,18 @@ def admit_values(ctx: MethodSigContext) -> CallableType:
     )
 
 
+def comparing(ctx: FunctionSigContext) -> CallableType:
+    """`np.allclose(x, y)` and its relatives, which read typed values as arrays."""
+    signature = ctx.default_signature
+    types = [*signature.arg_types]
+    for position, given in enumerate(ctx.args[:2]):
+        with checker_of(ctx).msg.filter_errors():
+            kinds = [kind_of(ctx.api.get_expression_type(argument)) for argument in given]
+        if any(kind in TYPED for kind in kinds):
+            types[position] = ctx.api.named_generic_type("builtins.object", [])
+    return signature.copy_modified(arg_types=types)
+
+
 def ufunc_call(ctx: MethodContext) -> Type:
     """`np.exp(x)`: an error for a typed value, and a float in place of `Any` for a number."""
     members = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
@@ -75,7 +89,7 @@ def ufunc_call(ctx: MethodContext) -> Type:
     is_float = _FLOAT_VALUED.fullmatch(name) and all(map(_is_python_number, members))
     if is_float and is_unknown(ctx.default_return_type):
         return ctx.api.named_generic_type("numpy.float64", [])
-    return ctx.default_return_type
+    return number_in_formula(ctx)
 
 
 def _ufunc_name(ctx: MethodContext) -> str:
