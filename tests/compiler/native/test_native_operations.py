@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from native_blocks import assert_agrees, staged
+from native_blocks import assert_agrees, small_integers, staged
 
 from typegrad._compiler.native import compile_block
 from typegrad._compiler.status import FAILED, MISSED, UNSAFE
@@ -133,3 +133,14 @@ def test_a_primitive_without_lowering_runs_in_numpy_whatever_its_name():
     x = np.arange(12.0).reshape(3, 4)
     (result,) = assert_agrees(lambda x: impostor(shaping.swap_last(x) * 2.0) * 3.0, x)
     np.testing.assert_array_equal(result, (x.T * 2 + 1) * 3)
+
+
+@pytest.mark.parametrize("shape", [(2,), (12,), (3, 2), (21, 11), (3000, 9)])
+def test_running_products_and_recurrences(shape):
+    def function(x, links):
+        recurrences = [PRIMITIVES["recurrence"](links, x, reverse=r) for r in (False, True)]
+        return [PRIMITIVES["cumprod"](x), *recurrences]
+
+    assert_agrees(
+        function, small_integers(0, *shape), small_integers(1, *shape[:-1], shape[-1] - 1)
+    )

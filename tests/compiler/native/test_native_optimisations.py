@@ -216,3 +216,25 @@ def test_threads_in_different_products_of_a_tile_keep_their_scratch_memory_apart
     (expected,) = assert_agrees(function, *args)
     entry = compile_block(staged(function, *args))
     assert all((entry(*args)[0] == expected).all() for _ in range(30))
+
+
+@pytest.mark.parametrize("size", [3, 30])
+def test_a_moving_slice_is_read_and_written_in_place(size):
+    def body(i, carry):
+        run = ops.add(i, np.arange(size))
+        return True, [
+            indexing.add_at(carry[0], indexing.take(carry[0], run, axis=1), run + 1, axis=1)
+        ]
+
+    assert_agrees(lambda x: stage_loop(np.int64(4), [x], body)[1], small_integers(0, 9, 40))
+
+
+def test_a_constant_with_even_diagonals_takes_little_memory():
+    band = np.eye(70, 90, 2) - 3 * np.tri(70, 90, -1)
+
+    def function(x):
+        return [band * x, matmul(band, shaping.swap_last(x))]
+
+    assert_agrees(function, small_integers(0, 70, 90))
+    kernels = scheduled(function, small_integers(0, 70, 90))
+    assert max(b.size for k in kernels for b in k.buffers if b.data is not None) == 70 + 90 - 1

@@ -14,6 +14,7 @@ from typegrad._compiler.native.operations import INSTRUCTIONS
 from typegrad._compiler.native.runtime import host, is_vectorised
 from typegrad._compiler.native.statements import (
     CHECKS,
+    RECURRENCE,
     Kernel,
     Product,
     Statement,
@@ -24,7 +25,7 @@ from typegrad._compiler.native.statements import (
 from typegrad._core.tracing import Shape
 
 _SLOW = frozenset({"divide", "sqrt", "constant_power"})
-_DIVISIONS = frozenset({"remainder", "floor_divide"})
+_DIVISIONS = frozenset({"remainder", "floor_divide", "fmod"})
 _SLOW_COST = 6
 _MATHS_COST = 25
 _SCALAR_MATHS_COST = 200
@@ -55,7 +56,7 @@ def arithmetic_cost(expressions: Sequence[Expression]) -> int:
 def _operation_cost(name: str) -> int:
     if name in _SLOW:
         return _SLOW_COST
-    if (name in INSTRUCTIONS and name not in _DIVISIONS) or name in CHECKS:
+    if (name in INSTRUCTIONS and name not in _DIVISIONS) or name in {*CHECKS, RECURRENCE}:
         return 1
     return _MATHS_COST if is_vectorised(name) else _SCALAR_MATHS_COST
 

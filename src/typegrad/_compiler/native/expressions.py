@@ -238,8 +238,8 @@ def combined(name: str, first: Expression, *others: Expression) -> Expression:
 
 
 def identity_of(name: str, dtype: DType) -> Constant:
-    """What a reduction by `add`, `maximum` or `minimum` starts from."""
-    if name == "add" or dtype == BOOL:
-        return Constant(dtype.type(name == "minimum"), dtype)
+    """What a reduction by `add`, `multiply`, `maximum` or `minimum` starts from."""
+    if name in ("add", "multiply") or dtype == BOOL:
+        return Constant(dtype.type(name in ("multiply", "minimum")), dtype)
     limits = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype == INT else (-math.inf, math.inf)
     return Constant(dtype.type(limits[name == "minimum"]), dtype)

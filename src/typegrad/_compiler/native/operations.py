@@ -94,6 +94,7 @@ _BY_KIND: dict[str, dict[str, _Emitter]] = {
         "ceil": _intrinsic("ceil"),
         "trunc": _intrinsic("trunc"),
         "rint": _intrinsic("rint"),
+        "fmod": lambda x, y: x.binary("frem", y),
         "copysign": _intrinsic("copysign"),
         "floor_divide": lambda x, y: _float_divmod(x, y)[0],
         "remainder": lambda x, y: _float_divmod(x, y)[1],

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # Statements that can end the run touch this, which keeps them in their order.
 OUTCOME = Buffer(0, BOOL)
 CHECKS = frozenset({"in_range", "expect_number"})
+# The term `(factor, addend)` of a scan that scales its running sum before adding to it.
+RECURRENCE = "recurrence"
 
 
 class Statement:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from typegrad._compiler.native.emission.accesses import Access, Lanes
 from typegrad._compiler.native.emission.evaluation import Addresses, Point
-from typegrad._compiler.native.expressions import Apply, combined, identity_of
+from typegrad._compiler.native.expressions import Apply, children, combined, identity_of
 from typegrad._compiler.native.operations import across_lanes, operate
 from typegrad._compiler.native.runtime import Function, Value, Variable
 from typegrad._compiler.native.scheduling.nests import Loop, plan_nest, streams
-from typegrad._compiler.native.statements import Kernel, Store
+from typegrad._compiler.native.statements import RECURRENCE, Kernel, Store
 
 
 class Tile(NamedTuple):
@@ -119,10 +119,13 @@ class _Nest:
     def _accumulate(self, point: Point, store: Store) -> None:
         accumulator, term = self._accumulators[store], store.value
         old = accumulator.value
-        is_product = isinstance(term, Apply) and term.name == "multiply" and term.dtype.kind == "f"
-        if store.combine == "add" and is_product and isinstance(term, Apply):
-            factors = point.widened(*map(point.evaluate, term.operands), old)
-            new = point.function.intrinsic("fmuladd", *factors)
+        name = term.name if isinstance(term, Apply) and term.dtype.kind == "f" else None
+        if name == RECURRENCE or (
+            name == "multiply" and store.combine == "add" and store.scan is None
+        ):
+            first, second, old = point.widened(*map(point.evaluate, children(term)), old)
+            operands = (first, old, second) if name == RECURRENCE else (first, second, old)
+            new = point.function.intrinsic("fmuladd", *operands)
         else:
             new = self._combined(store, *point.widened(old, point.evaluate(term)))
         if point.vector_axis is not None and store.reduces(point.vector_axis):

@@ -7,7 +7,14 @@ from collections.abc import Sequence
 
 from typegrad._compiler.native.costs import is_tiny
 from typegrad._compiler.native.expressions import Buffer, Lazy, filled, row_major, whole
-from typegrad._compiler.native.lowering import control, elementwise, indexing, reductions, structure
+from typegrad._compiler.native.lowering import (
+    control,
+    elementwise,
+    indexing,
+    reductions,
+    scans,
+    structure,
+)
 from typegrad._compiler.native.lowering.scope import Rule, Scope
 from typegrad._compiler.native.operations import is_native
 from typegrad._compiler.native.statements import Call, Statement
@@ -20,6 +27,7 @@ _RULES: dict[str, Rule] = {
     **structure.RULES,
     **indexing.RULES,
     **reductions.RULES,
+    **scans.RULES,
     **control.RULES,
 }
 _PASS_ON = frozenset({"stop_gradient", "read", "expect_number", "reshape", "transpose"})

@@ -19,6 +19,7 @@ from typegrad._compiler.native.expressions import (
     filled,
     identity_of,
     integer,
+    positions,
     whole,
 )
 from typegrad._compiler.native.lowering.elementwise import stretched
@@ -41,21 +42,34 @@ def _selected(array: Lazy, indices: Sequence[Lazy], axis: int) -> Lazy:
     index_axes = [*[None] * axis, *range(len(picked)), *[None] * len(after)]
     terms = [] if shift is None else [shift]
     for index, stride in zip(indices, array.load.position.strides[axis:]):
-        term = views.arrange(index, shape, index_axes).expression
-        if isinstance(term, Constant):
-            offset += stride * int(term.value)
-        elif isinstance(term, Position):
-            offset += stride * term.offset
-            strides = tuple(own + stride * step for own, step in zip(strides, term.strides))
-        elif stride:
-            terms.append(term if stride == 1 else combined("multiply", term, integer(stride)))
+        for term in _summands(views.arrange(index, shape, index_axes).expression):
+            if isinstance(term, Constant):
+                offset += stride * int(term.value)
+            elif isinstance(term, Position):
+                offset += stride * term.offset
+                strides = tuple(own + stride * step for own, step in zip(strides, term.strides))
+            elif stride:
+                terms.append(term if stride == 1 else combined("multiply", term, integer(stride)))
     shift = combined("add", *terms) if terms else None
     return Lazy(shape, Load(buffer, Position(offset, strides), shift))
 
 
+def _summands(index: Expression) -> Sequence[Expression]:
+    """A start and evenly spaced steps from it, as in a slice that moves; else just the index."""
+    if isinstance(index, Apply) and index.name == "add":
+        starts = [term for term in index.operands if not isinstance(term, Position)]
+        if len(starts) == 1 and not any(any(p.strides) for p in positions(*starts)):
+            return index.operands
+    return [index]
+
+
 def _indices(scope: Scope, atoms: Sequence[Atom]) -> list[Lazy]:
     shape = np.broadcast_shapes(*(atom.shape for atom in atoms))
-    return [views.broadcast(scope.cheap(atom), shape) for atom in atoms]
+    arrays = [
+        scope.read(atom) if len(_summands(scope.read(atom).expression)) > 1 else scope.cheap(atom)
+        for atom in atoms
+    ]
+    return [views.broadcast(array, shape) for array in arrays]
 
 
 def _picked_in_each_row(scope: Scope, source: Atom, indices: Sequence[Atom]) -> Expression | None:
@@ -93,7 +107,7 @@ def _scatter(combine: str | None) -> Rule:
             old = scope.read(source).expression
             new = new if combine is None else combined(combine, old, new)
             return [Lazy(source.shape, Apply("where", (picked, new, old), source.dtype))]
-        target = scope.claim(source, by_rows=True)
+        target = scope.claim(source, by_rows=step.params["axis"] == 0)
         if 0 in update.shape:
             return [target]
         # With the indices along one axis, the last write wins however the loops are nested.

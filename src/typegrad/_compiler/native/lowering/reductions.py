@@ -99,28 +99,6 @@ def _first_extreme(name: str) -> Rule:
     return rule
 
 
-def _cumsum(scope: Scope, step: Step) -> list[Lazy]:
-    (result,) = step.outputs
-    array, axis = scope.cheap(step.inputs[0]), step.params["axis"]
-    if array.shape[axis] == 1:
-        return [array]
-    sums = target = scope.allocate_like(array, scope.orders.get(result))
-    if step.params["reverse"]:
-        backwards = range(array.shape[axis])[::-1]
-        target, array = (views.window_along(x, axis, backwards) for x in (target, array))
-    scope.emit(
-        Store(
-            shape=array.shape,
-            target=target.load,
-            value=array.expression,
-            combine="add",
-            fresh=True,
-            scan=axis,
-        )
-    )
-    return [sums]
-
-
 def _matmul(scope: Scope, step: Step) -> list[Lazy]:
     """A product is a sum over `(*batch, m, n, k)`; thin ones fuse like any other sum."""
     (result,) = step.outputs
@@ -153,7 +131,7 @@ def _matmul(scope: Scope, step: Step) -> list[Lazy]:
     )
     summed, order = [len(shape) - 1], scope.orders.get(result) if result.ndim > 1 else None
     if in_library:
-        if n >= _WIDE_PRODUCT:
+        if n >= _WIDE_PRODUCT or m < _WIDE_PRODUCT or math.prod(batch) > m:
             order = order or row_major(shape[:-1])
         product = scope.allocate_like(filled(shape[:-1], 0, result.dtype), order)
         target = _spread(product, shape, summed).load
@@ -171,6 +149,5 @@ RULES: dict[str, Rule] = {
     "min": _reduction("minimum"),
     "argmax": _first_extreme("maximum"),
     "argmin": _first_extreme("minimum"),
-    "cumsum": _cumsum,
     "matmul": _matmul,
 }

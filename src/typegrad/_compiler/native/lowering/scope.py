@@ -33,6 +33,7 @@ Rule: TypeAlias = Callable[["Scope", Step], Sequence[Lazy]]
 
 MAX_NODES = 64  # A longer formula is stored, which keeps lowering linear in the number of steps.
 _READS_WORTH_A_COPY = 8
+_LARGE_SIDE = 64
 _CACHED_SIZE = 1 << 15
 # The arithmetic that is repeated for each reader to save a pass over memory.
 _RECOMPUTED_COST_CACHED = 2
@@ -270,7 +271,10 @@ def _is_worth_storing(array: Lazy, uses: int) -> bool:
 
 
 def _constant_array(data: np.ndarray) -> Lazy:
-    """A constant array, as a formula if it is one number or evenly spaced integers."""
+    """A constant array, stored in short if it has a pattern.
+
+    The patterns are one number, evenly spaced integers, and one number on each diagonal.
+    """
     if data.size == 0:
         return filled(data.shape, 0, data.dtype)
     flat = np.ascontiguousarray(data).reshape(-1)
@@ -279,4 +283,9 @@ def _constant_array(data: np.ndarray) -> Lazy:
         return Lazy(data.shape, Constant(flat[0], data.dtype))
     if data.dtype == INT and data.ndim == 1 and (np.diff(flat) == flat[1] - flat[0]).all():
         return Lazy(data.shape, Position(int(flat[0]), (int(flat[1] - flat[0]),)))
+    grid = bits.reshape(data.shape)
+    if data.ndim == 2 and min(data.shape) >= _LARGE_SIDE and (grid[1:, 1:] == grid[:-1, :-1]).all():
+        diagonals = np.concatenate([data[:0:-1, 0], data[0]])
+        buffer = Buffer(diagonals.size, data.dtype, data=diagonals)
+        return Lazy(data.shape, Load(buffer, Position(data.shape[0] - 1, (-1, 1))))
     return whole(Buffer(flat.size, data.dtype, data=flat), data.shape)

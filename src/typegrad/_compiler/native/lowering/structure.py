@@ -8,7 +8,7 @@ from itertools import accumulate, combinations
 
 from typegrad._compiler.native import views
 from typegrad._compiler.native.costs import is_tiny
-from typegrad._compiler.native.expressions import Lazy, combined, filled, nodes, row_major
+from typegrad._compiler.native.expressions import Lazy, combined, filled, loads, nodes, row_major
 from typegrad._compiler.native.lowering.elementwise import stretched
 from typegrad._compiler.native.lowering.scope import MAX_NODES, Rule, Scope
 from typegrad._compiler.native.runtime import host
@@ -19,7 +19,7 @@ from typegrad._core.tracing import Shape
 _Piece = tuple[Atom, Sequence[range]]
 
 _MAX_EDGES = 4
-_FEW_MISSING = 256
+_NEAR = 256
 _SMALL_SHARE = 32
 _MAX_COMPARED_PIECES = 32
 
@@ -57,7 +57,7 @@ def _embed(scope: Scope, step: Step) -> list[Lazy]:
         return [zeros]
     if _stays_lazy(scope, pieces, zeros):
         terms = [
-            views.surround(_piece(scope, atom, ranges, zeros), ranges, zeros).expression
+            views.surround(_piece(scope, atom, zeros), ranges, zeros).expression
             for atom, ranges in pieces
         ]
         return [Lazy(result.shape, combined("add", *terms))]
@@ -85,7 +85,7 @@ def _concatenate(scope: Scope, step: Step) -> list[Lazy]:
     if not _stays_lazy(scope, pieces, joined):
         return [_assemble(scope, step, pieces)]
     for atom, window in pieces:
-        joined = views.surround(_piece(scope, atom, window, joined), window, joined)
+        joined = views.surround(_piece(scope, atom, joined), window, joined)
     return [joined]
 
 
@@ -97,9 +97,15 @@ def _not_empty(pieces: list[_Piece]) -> list[_Piece]:
     return [(atom, ranges) for atom, ranges in pieces if _size(ranges)]
 
 
-def _is_nearly_whole(ranges: Sequence[range], result: Lazy) -> bool:
-    missing = result.size - _size(ranges)
-    return 2 * missing < result.size and missing <= max(_FEW_MISSING, result.size // _SMALL_SHARE)
+def _is_nearly_whole(piece: Lazy, result: Lazy) -> bool:
+    """Whether little work is wasted on the rest of the result, and its loads stray only a little."""
+    missing = [whole - part for whole, part in zip(result.shape, piece.shape)]
+    strays = (
+        sum(abs(stride) * count for stride, count in zip(load.position.strides, missing))
+        for load in loads(piece.expression)
+    )
+    limit = max(_NEAR, result.size // _SMALL_SHARE)
+    return 3 * piece.size >= 2 * result.size and max(strays, default=0) <= limit
 
 
 def _is_edge(ranges: Sequence[range], result: Lazy) -> bool:
@@ -116,15 +122,15 @@ def _stays_lazy(scope: Scope, pieces: list[_Piece], result: Lazy) -> bool:
         return False
     if any(span.step != 1 for _, ranges in pieces for span in ranges):
         return False
-    others = [ranges for _, ranges in pieces if not _is_nearly_whole(ranges, result)]
+    others = [ranges for atom, ranges in pieces if not _is_nearly_whole(scope.read(atom), result)]
     if len(others) == len(pieces) or len(others) > _MAX_EDGES:
         return False
     parts = nodes(*(scope.read(atom).expression for atom, _ in pieces))
     return all(_is_edge(ranges, result) for ranges in others) and len(parts) <= 4 * MAX_NODES
 
 
-def _piece(scope: Scope, atom: Atom, ranges: Sequence[range], result: Lazy) -> Lazy:
-    return scope.read(atom) if _is_nearly_whole(ranges, result) else scope.cheap(atom)
+def _piece(scope: Scope, atom: Atom, result: Lazy) -> Lazy:
+    return scope.read(atom) if _is_nearly_whole(scope.read(atom), result) else scope.cheap(atom)
 
 
 def _is_partition(pieces: list[_Piece], result: Lazy) -> bool:

@@ -32,6 +32,8 @@ MIN_WORK = 24_000  # Below this, waking a second core costs more than it saves.
 _MIN_ROWS = 16
 _MIN_SEED_SIZE = 512
 _MAX_PRODUCT_PER_ROW = 1 << 15
+_MIN_PRODUCT_ROWS = 16
+_MIN_PRODUCT_DEPTH = 128
 _TILE_BYTES = 128 << 10
 _ROWS_FOR_VECTORS = 64
 _MAX_CHUNKS = 16
@@ -67,8 +69,11 @@ def _can_cut(store: Store, axis: int) -> bool:
     if axis == store.scan:
         return False
     cuts_matrices = isinstance(store, Product) and axis >= len(store.shape) - 3
-    if cuts_matrices and math.prod(store.shape[-3:]) // store.shape[axis] > _MAX_PRODUCT_PER_ROW:
-        return False
+    if cuts_matrices:
+        per_row = math.prod(store.shape[-3:]) // store.shape[axis]
+        least = _MIN_PRODUCT_DEPTH if store.reduces(axis) else 2 * _MIN_PRODUCT_ROWS
+        if per_row > _MAX_PRODUCT_PER_ROW or store.shape[axis] < least:
+            return False
     if not _crosses_rows(store, axis):
         return True
     is_tape = store.target.buffer.length is not None
@@ -165,7 +170,8 @@ class _Region:
         has_products = any(isinstance(member, Product) for member in self._members)
         if has_products or any(1 in strides for strides in self._row_strides.values()):
             size = max(size, _ROWS_FOR_VECTORS)
-        size = max(1, min(size, math.ceil(self._rows / _chunk_count(total))))
+        least = _MIN_PRODUCT_ROWS if has_products else 1
+        size = max(least, min(size, math.ceil(self._rows / _chunk_count(total))))
         if size >= _ROWS_FOR_VECTORS:
             return round_up(size, _ROWS_FOR_VECTORS)
         return _power_of_two(size)
