@@ -4,26 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from typegrad._autodiff.higher_order import HigherOrder
-from typegrad._autodiff.linearize import Differentiation, linearize
-from typegrad._autodiff.maps import Rearrangement
-from typegrad._autodiff.records import Node, combine, in_falling_rank, sweep_forward
+from typegrad._autodiff.linearize import Differentiation, Dual, linearize
+from typegrad._autodiff.maps import linear_map
+from typegrad._autodiff.records import Node, apply_map, combine, in_falling_rank, sweep_forward
 from typegrad._autodiff.tangents import Tangent
-from typegrad._core.primitive import IEEE, Linear, Primitive
-from typegrad._core.tracing import Params, Raw, Trace, Tracer
-
-
-class Dual(Tracer):
-    __slots__ = ("tangent",)
-
-    def __init__(self, trace: Trace, value: Raw, tangent: Tangent) -> None:
-        self.trace = trace
-        self.value = value
-        self.shape = value.shape
-        self.dtype = value.dtype
-        self.tangent = tangent
+from typegrad._core.primitive import IEEE, Linear, Primitive, Product
+from typegrad._core.tracing import Params, Raw
 
 
 class ForwardTrace(Differentiation):
@@ -33,11 +21,6 @@ class ForwardTrace(Differentiation):
         super().__init__(name)
         self.careful = careful
         self.widest = 1  # The number of elements in the largest value so far.
-
-    def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Tangent]]:
-        own = [isinstance(x, Dual) and x.trace is self for x in args]
-        values = [x.value if is_own else x for x, is_own in zip(args, own)]
-        return values, [x.tangent if is_own else None for x, is_own in zip(args, own)]
 
     def inputs(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
         """Values that count as being differentiated, even where a tangent is absent."""
@@ -52,29 +35,26 @@ class ForwardTrace(Differentiation):
             self.widest = max(self.widest, math.prod(value.shape))
         return Dual(self, value, tangent)
 
-    def scaled(self, result: Raw, active: Sequence[Any], partials: Sequence[Raw]) -> Raw:
-        tangents = [x.tangent for x in active]
-        shape, dtype = result.shape, result.dtype
-        pushed = IEEE.copy().run(combine, tangents, partials, shape, dtype, self.careful)
+    def scaled(self, result: Raw, tangents: Sequence[Tangent], partials: Sequence[Raw]) -> Raw:
+        pushed = combine(tangents, partials, result.shape, result.dtype, self.careful)
         return self._dual(result, pushed)
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is not None:
-            return self.elementwise(primitive, args, params)
+            return IEEE.copy().run(self.elementwise, primitive, args, params)
         return IEEE.copy().run(self._push, primitive, args, params)
 
     def _push(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        values, tangents = self.split(args)
         if isinstance(primitive, HigherOrder):
-            return self.join(*primitive.push(values, tangents, **params))
+            return self.join(*primitive.push(*self.split(args), **params))
+        values, active, tangents = self.unpacked(args)
         result = primitive.apply(values, params)
-        active = [at for at, tangent in enumerate(tangents) if tangent is not None]
-        if isinstance(primitive, Linear) and active:
-            map = Rearrangement(primitive, values, active, params)
-            return self._dual(result, map.push([tangents[at] for at in active], self.careful))
-        nodes = [None if x is y else Node(x.shape, x.dtype) for x, y in zip(values, args)]
-        records = linearize(primitive, values, nodes, result, params)
-        seeds = {node: tangent for node, tangent in zip(nodes, tangents) if node}
+        if isinstance(primitive, (Linear, Product)):
+            map = linear_map(primitive, values, active, params)
+            return self._dual(result, apply_map(map, tangents, self.careful))
+        nodes = [Node(values[at].shape, values[at].dtype) for at in active]
+        records = linearize(primitive, values, active, nodes, result, params)
+        seeds = dict(zip(nodes, tangents))
         pushed = sweep_forward(in_falling_rank(records), seeds, records, self.careful)
         outputs = result if primitive.several_outputs else [result]
         duals = [self._dual(x, t) if node else x for x, t, node in zip(outputs, pushed, records)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import os
@@ -42,7 +43,10 @@ def _memory_limit() -> int:
 
 
 def _count(values: Sequence[Raw]) -> int:
-    return sum([math.prod(x.shape) for x in values])
+    count = 0
+    for x in values:
+        count += math.prod(x.shape)
+    return count
 
 
 def _refuse_if_huge(name: str, inputs: Sequence[Raw], outputs: Sequence[Raw]) -> None:
@@ -79,9 +83,9 @@ def partials(
     else:
         recording = record(name, function, inputs)
         outputs = recording.values
-        # In a tie, compiled code is better off with the sweep that stores nothing.
-        advantage = _count(outputs) - _count(inputs) + (current_stage() is not None)
-        is_forward = mode == "auto" and advantage > 0
+        is_forward = mode == "auto" and _is_forward_cheaper(inputs, outputs)
+        if not is_forward and len(outputs) == 1 and not outputs[0].shape:
+            return outputs, _gradient(recording, inputs)
         rows = _from_recording(name, recording, inputs, is_forward)
     blocks: list[list[Raw]] = [[None] * len(outputs) for _ in inputs]
     seeds, results = (inputs, outputs) if is_forward else (outputs, inputs)
@@ -93,6 +97,18 @@ def partials(
             i, o = (s, r) if is_forward else (r, s)
             blocks[i][o] = as_dtype(block, inputs[i].dtype)
     return outputs, blocks
+
+
+def _is_forward_cheaper(inputs: Sequence[Raw], outputs: Sequence[Raw]) -> bool:
+    # In a tie, compiled code is better off with the sweep that stores nothing.
+    return _count(outputs) + (current_stage() is not None) > _count(inputs)
+
+
+def _gradient(recording: Recording, inputs: Sequence[Raw]) -> list[list[Raw]]:
+    """The blocks of a single number, which one sweep gives in their final shapes."""
+    seed = [ones(recording.values[0])]
+    pulled = safeguarded(functools.partial(recording.pull, seed), can_retry=not recording.is_nested)
+    return [[zeros(x) if g is None else as_dtype(g, x.dtype)] for x, g in zip(inputs, pulled)]
 
 
 def _split(rows: Raw | None, seeds: Sequence[Raw], result: Raw) -> list[Raw]:

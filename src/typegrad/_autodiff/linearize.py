@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from typegrad._autodiff.maps import Mixture, Rearrangement
+from typegrad._autodiff.maps import linear_map
 from typegrad._autodiff.records import Node
-from typegrad._core.primitive import IEEE, Discrete, Elementwise, Linear, Primitive, Product
+from typegrad._autodiff.tangents import Tangent
+from typegrad._core.primitive import Discrete, Elementwise, Linear, Primitive
 from typegrad._core.tracing import (
     BOOL,
     Params,
@@ -23,17 +24,17 @@ from typegrad._ops.elementwise import moves, read
 from typegrad.errors import DifferentiationError, UsageError
 
 
-class Recorded(Tracer):
-    """A value and the record of how it was computed."""
+class Dual(Tracer):
+    """A value and its tangent. In reverse mode the tangent is a record of how it would follow."""
 
-    __slots__ = ("node",)
+    __slots__ = ("tangent",)
 
-    def __init__(self, trace: Trace, value: Raw, node: Node) -> None:
+    def __init__(self, trace: Trace, value: Raw, tangent: Tangent | Node) -> None:
         self.trace = trace
         self.value = value
-        self.shape = node.shape
-        self.dtype = node.dtype
-        self.node = node
+        self.shape = value.shape
+        self.dtype = value.dtype
+        self.tangent: Any = tangent
 
 
 class Differentiation(Trace):
@@ -44,40 +45,64 @@ class Differentiation(Trace):
     def concrete(self, tracer: Tracer) -> Raw:
         return concrete(read(tracer))
 
-    def scaled(self, result: Raw, active: Sequence[Any], partials: Sequence[Raw]) -> Raw:
-        """`result` as a tracer, whose tangent is the active arguments' times their partials."""
+    def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Any]]:
+        """The values, and the tangents of those that belong to this trace."""
+        values, tangents = [], []
+        for x in args:
+            is_own = type(x) is Dual and x.trace is self
+            values.append(x.value if is_own else x)
+            tangents.append(x.tangent if is_own else None)
+        return values, tangents
+
+    def unpacked(self, args: Sequence[Raw]) -> tuple[list[Raw], list[int], list[Any]]:
+        """The values, the positions of those that belong to this trace, and their tangents."""
+        values: list[Raw] = []
+        active, tangents = [], []
+        for x in args:
+            if type(x) is Dual and x.trace is self:
+                active.append(len(values))
+                tangents.append(x.tangent)
+                x = x.value
+            values.append(x)
+        return values, active, tangents
+
+    def scaled(self, result: Raw, tangents: Sequence[Any], partials: Sequence[Raw]) -> Raw:
+        """`result` as a tracer, whose tangent is the sum of `tangents` times their `partials`."""
         raise NotImplementedError
 
     def unary(self, primitive: Elementwise, x: Raw) -> Raw:
         rule, value = primitive.partials[0], x.value
         if rule is None:
             return self.elementwise(primitive, (x,), {})
-        result = primitive.unary(value)
-        partial = IEEE.copy().run(rule, result, value)
-        return result if partial is None else self.scaled(result, (x,), (partial,))
+        result = primitive.unary(value) if isinstance(value, Tracer) else primitive.evaluate(value)
+        partial = rule(result, value)
+        return result if partial is None else self.scaled(result, (x.tangent,), (partial,))
 
     def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:
         left, right = primitive.partials
-        x = a.value if isinstance(a, Tracer) and a.trace is self else a
-        y = b.value if isinstance(b, Tracer) and b.trace is self else b
-        result = primitive.binary(x, y)
-        quiet = IEEE.copy().run
-        p = None if x is a or left is None else quiet(left, result, x, y)
-        q = None if y is b or right is None else quiet(right, result, x, y)
+        x = a.value if type(a) is Dual and a.trace is self else a
+        y = b.value if type(b) is Dual and b.trace is self else b
+        is_nested = isinstance(x, Tracer) or isinstance(y, Tracer)
+        result = primitive.binary(x, y) if is_nested else primitive.evaluate(x, y)
+        p = None if x is a or left is None else left(result, x, y)
+        q = None if y is b or right is None else right(result, x, y)
         if q is None:
-            return result if p is None else self.scaled(result, (a,), (p,))
-        return self.scaled(result, (b,), (q,)) if p is None else self.scaled(result, (a, b), (p, q))
+            return result if p is None else self.scaled(result, (a.tangent,), (p,))
+        if p is None:
+            return self.scaled(result, (b.tangent,), (q,))
+        return self.scaled(result, (a.tangent, b.tangent), (p, q))
 
     def elementwise(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        values = [x.value if isinstance(x, Tracer) and x.trace is self else x for x in args]
+        values, active, own = self.unpacked(args)
         result = primitive.apply(values, params)
-        active, partials = [], []
-        for arg, value, rule in zip(args, values, primitive.partials or ()):
-            if arg is not value and rule is not None:
-                partial = IEEE.copy().run(rule, result, *values, **params)
-                if partial is not None:
-                    active.append(arg)
-                    partials.append(partial)
+        rules: Sequence[Any] = primitive.partials or ()
+        tangents, partials = [], []
+        for position, tangent in zip(active, own):
+            rule = rules[position]
+            partial = rule and rule(result, *values, **params)
+            if partial is not None:
+                tangents.append(tangent)
+                partials.append(partial)
         if primitive is read:
             raise DifferentiationError(
                 f"this value is being differentiated by {self.name}, and would lose its "
@@ -86,53 +111,27 @@ class Differentiation(Trace):
             )
         if primitive is moves:
             return filled(result.shape, BOOL, True)
-        return self.scaled(result, active, partials) if active else result
+        return self.scaled(result, tangents, partials) if partials else result
 
 
 def linearize(
     primitive: Primitive,
     args: Sequence[Raw],
-    nodes: Sequence[Node | None],
+    active: Sequence[int],
+    parents: Sequence[Node],
     result: Raw,
     params: Params,
 ) -> list[Node | None]:
-    """A record for each output, given those of the operands that have one."""
-    if isinstance(primitive, (Linear, Product)):
-        return [_linear_node(primitive, args, nodes, result, params)]
-    count = len(result) if primitive.several_outputs else 1
+    """A record for each output, by the `jvp` rule. The `active` operands' are `parents`."""
     if isinstance(primitive, Discrete):
-        return [None] * count
+        return [None] * (len(result) if primitive.several_outputs else 1)
     with _Linearization(primitive.name) as trace:
-        tangents = [
-            node and Recorded(trace, Spec(arg.shape, arg.dtype), node)
-            for arg, node in zip(args, nodes)
-        ]
+        tangents: list[Raw] = [None] * len(args)
+        for position, node in zip(active, parents):
+            tangents[position] = Dual(trace, Spec(node.shape, node.dtype), node)
         answer = primitive.jvp(tangents, result, *args, **params)
-    return [
-        tangent.node if isinstance(tangent, Recorded) and tangent.trace is trace else None
-        for tangent in (answer if primitive.several_outputs else [answer])
-    ]
-
-
-def _linear_node(
-    primitive: Primitive,
-    args: Sequence[Raw],
-    nodes: Sequence[Node | None],
-    result: Raw,
-    params: Params,
-) -> Node:
-    shape, dtype = result.shape, result.dtype
-    active, parents = [], []
-    for position, node in enumerate(nodes):
-        if node is not None:
-            active.append(position)
-            parents.append(node)
-    if isinstance(primitive, Linear):
-        return Node(shape, dtype, parents, (), Rearrangement(primitive, args, active, params))
-    terms = []
-    for position, node in zip(active, parents):
-        terms.append(Node(shape, dtype, (node,), (), Mixture(primitive, args, position, params)))
-    return terms[0] if len(terms) == 1 else Node(shape, dtype, terms, [1.0] * len(terms))
+    records: list[Node | None] = trace.split(answer if primitive.several_outputs else [answer])[1]
+    return records
 
 
 # The positions at which elementwise primitives take tangents, all at once.
@@ -148,34 +147,36 @@ _LINEAR_IN = {
 }
 
 
-class _Linearization(Trace):
+class _Linearization(Differentiation):
     """Runs a `jvp` rule on tangents that have only a shape, to record what it does to them."""
+
+    differentiates = False
+    unary, binary = Trace.unary, Trace.binary
 
     def concrete(self, tracer: Tracer) -> Raw:
         raise UsageError(f"the derivative rule of {self.name} must not read a tangent's value")
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
-        nodes = [x.node if isinstance(x, Recorded) and x.trace is self else None for x in args]
-        values = [x.value if node else x for x, node in zip(args, nodes)]
-        active = {position: node for position, node in enumerate(nodes) if node}
-        if not _is_linear(primitive, set(active)):
+        values, active, parents = self.unpacked(args)
+        if not _is_linear(primitive, active):
             raise UsageError(
                 f"the derivative rule of {self.name} applies {primitive.name} to a tangent, but "
                 "must be linear in the tangents; a linear routine of your own needs transpose="
             )
         if primitive.partials is None:
             result = primitive.infer(*values, **params)
-            return Recorded(self, result, _linear_node(primitive, values, nodes, result, params))
+            map = linear_map(primitive, values, active, params)
+            return Dual(self, result, Node(result.shape, result.dtype, parents, (), map))
         shape = common_shape([getattr(value, "shape", ()) for value in values])
-        result = Spec(shape, params.get("dtype") or next(iter(active.values())).dtype)
+        result = Spec(shape, params.get("dtype") or parents[0].dtype)
         rules: Sequence[Any] = primitive.partials
         partials = [rules[position](result, *values, **params) for position in active]
-        return Recorded(self, result, Node(shape, result.dtype, list(active.values()), partials))
+        return Dual(self, result, Node(shape, result.dtype, parents, partials))
 
 
-def _is_linear(primitive: Primitive, positions: set[int]) -> bool:
+def _is_linear(primitive: Primitive, positions: Sequence[int]) -> bool:
     if primitive.partials is not None:
-        return any(positions <= allowed for allowed in _LINEAR_IN.get(primitive.name, []))
+        return any(allowed.issuperset(positions) for allowed in _LINEAR_IN.get(primitive.name, []))
     if isinstance(primitive, Linear):
         return True
     return len(positions) == 1 and type(primitive).transpose is not Primitive.transpose

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from typegrad._autodiff.records import Map, Node, Sums
-from typegrad._autodiff.scattered import Sparse
+from typegrad._autodiff.scattered import SPARSE
 from typegrad._autodiff.tangents import (
     Masked,
     Tangent,
     is_surely_finite,
     mask_of,
     masked,
+    plus,
     restrict,
     value_of,
 )
@@ -20,13 +24,17 @@ from typegrad._core.tracing import Params, Raw, Spec, is_tape, spec_of, zeros
 from typegrad._ops.elementwise import where
 from typegrad._ops.products import Outer, outer
 
+_unknown = functools.lru_cache(maxsize=1024)(Unknown)  # Shared, since records are many.
+
 
 def unknown(x: Raw) -> Unknown:
-    return tuple.__new__(Unknown, (x.shape, x.dtype, is_tape(x)))  # The constructor is slow.
+    return _unknown(x.shape, x.dtype, type(x) is not np.ndarray and is_tape(x))
 
 
 class Rearrangement(Map):
     """A `Linear` primitive. Masks go through it just as values do."""
+
+    __slots__ = ("active", "args", "params", "primitive")
 
     def __init__(
         self, primitive: Linear, args: Sequence[Raw], active: Sequence[int], params: Params
@@ -34,13 +42,13 @@ class Rearrangement(Map):
         self.primitive = primitive
         self.params = params
         self.active = active
-        # Of the floating-point operands, only shapes are kept.
-        self.args = list(args)
+        self.args = [*args]
         for position in active:
             self.args[position] = unknown(args[position])
         if len(active) < len(args):
+            # Of the floating-point constants too, only shapes are kept.
             for position, arg in enumerate(self.args):
-                if arg.dtype.kind == "f" and type(arg) is not Unknown:
+                if type(arg) is not Unknown and arg.dtype.kind == "f":
                     self.args[position] = spec_of(arg)
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
@@ -62,51 +70,65 @@ class Rearrangement(Map):
         return self.primitive.apply([data.get(p, x) for p, x in enumerate(self.args)], self.params)
 
     def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        value = value_of(cotangent)
+        is_masked = type(cotangent) is Masked
+        value = cotangent.value if is_masked else cotangent
         shares = self.primitive.transpose(value, *self.args, **self.params)
-        if type(cotangent) is not Masked and not (sums.careful and self.primitive.drops):
-            for parent, position in zip(parents, self.active):
-                sums.add(parent, shares[position])
+        if not is_masked and not (sums.careful and self.primitive.drops):
+            for at, position in enumerate(self.active):
+                sums.add(parents[at], shares[position])
             return
         mask = mask_of(cotangent, spec_of(value))
         masks = self.primitive.transpose(mask, *self.args, **self.params)
         for parent, position in zip(parents, self.active):
             share, touched = shares[position], masks[position]
-            sums.add(parent, (Masked if isinstance(share, Sparse) else masked)(share, touched))
+            sums.add(parent, (Masked if type(share) in SPARSE else masked)(share, touched))
 
     def saved(self) -> Iterable[Raw]:
         return self.args
 
 
 class Mixture(Map):
-    """A primitive as a function of the one operand at `position`, whose entries it mixes."""
+    """A primitive that is linear in each active operand alone, and mixes its entries."""
+
+    __slots__ = ("active", "args", "params", "primitive")
 
     def __init__(
-        self, primitive: Primitive, args: Sequence[Raw], position: int, params: Params
+        self, primitive: Primitive, args: Sequence[Raw], active: Sequence[int], params: Params
     ) -> None:
         self.primitive = primitive
         self.params = params
-        self.position = position
-        self.args = list(args)
-        self.args[position] = unknown(args[position])
+        self.active = active
+        self.args = args = [*args]
+        if len(active) == 1:  # No other operand's share needs this one's value.
+            args[active[0]] = unknown(args[active[0]])
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
-        (tangent,) = tangents
-        args = self._met_by(tangent, self.position)
-        args[self.position] = value_of(tangent)
-        return self._reached(self.primitive(*args, **self.params), tangent, self.position, -1)
+        result = None
+        for position, tangent in zip(self.active, tangents):
+            if tangent is not None:
+                args = self._met_by(tangent, position, position)
+                args[position] = value_of(tangent)
+                term = self.primitive(*args, **self.params)
+                result = plus(result, self._reached(term, tangent, position, -1))
+        return result
 
     def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        args = self._met_by(cotangent, -1) if type(cotangent) is Masked else self.args
-        share = self.primitive.transpose(value_of(cotangent), *args, **self.params)[self.position]
-        sums.add(parents[0], self._reached(share, cotangent, -1, self.position))
+        for at, position in enumerate(self.active):
+            args = self._met_by(cotangent, -1, position)
+            share = self.primitive.transpose(value_of(cotangent), *args, **self.params)[position]
+            sums.add(parents[at], self._reached(share, cotangent, -1, position))
 
-    def _met_by(self, tangent: Tangent, source: int) -> list[Raw]:
-        """The operands, with zeros in those parts of a factor that no touched entry meets."""
-        args = list(self.args)
+    def _met_by(self, tangent: Tangent, source: int, position: int) -> list[Raw]:
+        """The operands as the one at `position` sees them.
+
+        There are zeros in those parts of a factor that no touched entry meets.
+        """
+        args = [*self.args]
+        if len(self.active) > 1:
+            args[position] = unknown(args[position])
         if type(tangent) is Masked and self.primitive.has_factors:
             for other, factor in enumerate(args):
-                if other != self.position and not is_surely_finite(factor):
+                if other != position and not is_surely_finite(factor):
                     args[other] = where(self._spread(tangent, source, other), factor, 0.0)
         return args
 
@@ -121,3 +143,12 @@ class Mixture(Map):
 
     def saved(self) -> Iterable[Raw]:
         return self.args
+
+
+def linear_map(
+    primitive: Primitive, args: Sequence[Raw], active: Sequence[int], params: Params
+) -> Map:
+    """The map from the `active` operands of a primitive that is linear in them, or in each."""
+    if isinstance(primitive, Linear):
+        return Rearrangement(primitive, args, active, params)
+    return Mixture(primitive, args, active, params)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from typegrad._autodiff.linearize import Recorded
 from typegrad._autodiff.records import (
     Map,
     Node,
@@ -19,7 +18,7 @@ from typegrad._autodiff.records import (
 )
 from typegrad._autodiff.reverse import ReverseTrace
 from typegrad._autodiff.tangents import Tangent
-from typegrad._core.tracing import Raw, innermost_value
+from typegrad._core.tracing import Raw, Tracer, innermost_value
 from typegrad.errors import DifferentiationError
 
 
@@ -27,9 +26,10 @@ def call_and_forget(name: str, function: Callable[[], Sequence[Raw]]) -> Sequenc
     """Call `function`, and let the innermost reverse mode keep only what it started from."""
     start = next(clock)
     outputs = function()
-    traces = {x.trace for x in outputs if isinstance(x, Recorded)}
-    trace = max(traces, key=lambda trace: trace.level, default=None)
-    if not isinstance(trace, ReverseTrace):
+    traces = [x.trace for x in outputs if isinstance(x, Tracer)]
+    recording = (trace for trace in traces if isinstance(trace, ReverseTrace))
+    trace = max(recording, key=lambda trace: trace.level, default=None)
+    if trace is None:
         return outputs
     values, nodes = trace.split(outputs)
     inner = in_falling_rank(nodes, since=start)

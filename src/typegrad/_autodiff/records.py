@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from typegrad._autodiff.scattered import SPARSE, Sparse, assemble
+import numpy as np
+
+from typegrad._autodiff.scattered import SPARSE, Pile
 from typegrad._autodiff.tangents import (
     Masked,
     Tangent,
@@ -19,13 +20,17 @@ from typegrad._autodiff.tangents import (
     scale,
 )
 from typegrad._core.primitive import Only
-from typegrad._core.tracing import DType, Raw, Shape
+from typegrad._core.tracing import FLOAT64, DType, Raw, Shape
 
 clock = itertools.count()
+
+_REUSED_BYTES = 256 * 1024  # NumPy reuses no smaller operand.
 
 
 class Map:
     """A linear map, from the tangents of a record's parents, that is more than a scaling."""
+
+    __slots__ = ()
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
         """Apply the map. At least one of `tangents` is present."""
@@ -96,28 +101,21 @@ class Sums:
     def __init__(self, careful: bool) -> None:
         self.careful = careful
         self.totals: dict[Node, Tangent] = {}
-        # Reading k entries of a long vector must not cost k dense cotangents.
-        self.waiting: dict[Node, list[Sparse | Masked]] = {}
-        self._waiting_size: dict[Node, int] = {}
+        self.piles: dict[Node, Pile] = {}
 
     def add(self, node: Node, term: Tangent) -> None:
-        piece = term.value if type(term) is Masked else term
-        if type(piece) not in SPARSE:
+        if type(term.value if type(term) is Masked else term) not in SPARSE:
             self.totals[node] = plus_any(self.totals[node], term) if node in self.totals else term
             return
-        self.waiting.setdefault(node, []).append(term)
-        size = self._waiting_size.get(node, 0) + math.prod(piece.value.shape)
-        self._waiting_size[node] = size
-        if size > 4 * math.prod(node.shape):
+        if node not in self.piles:
+            self.piles[node] = Pile(node.shape)
+        if self.piles[node].add(term):
             self.totals[node] = self.take(node)
 
     def take(self, node: Node) -> Tangent:
         """Remove and give the sum for `node`."""
         total = self.totals.pop(node, None)
-        if node not in self.waiting:
-            return total
-        del self._waiting_size[node]
-        return assemble(total, self.waiting.pop(node), node.shape)
+        return self.piles.pop(node).added_to(total) if node in self.piles else total
 
 
 def in_falling_rank(outputs: Iterable[Node | None], since: int = -1) -> list[Node]:
@@ -135,21 +133,55 @@ def in_falling_rank(outputs: Iterable[Node | None], since: int = -1) -> list[Nod
 
 def sweep_backward(order: Sequence[Node], sums: Sums, staged: Mapping[Node, Raw] = {}) -> None:
     """Move the cotangents in `sums` down to the inputs. `staged` values lend them names."""
-    totals, waiting, careful = sums.totals, sums.waiting, sums.careful
+    totals, piles, careful = sums.totals, sums.piles, sums.careful
     for node in order:
-        cotangent = sums.take(node) if node in waiting else totals.pop(node, None)
+        cotangent = sums.take(node) if node in piles else totals.pop(node, None)
         if cotangent is None:
             continue
-        if node in staged:
+        if staged and node in staged:
             name_tangent(cotangent, staged[node])
         if node.map is not None:
             node.map.pull(cotangent, node.parents, sums)
-            continue
-        for at, parent in enumerate(node.parents):
-            term = scale(cotangent, node.partials[at], careful)
-            if parent.shape != node.shape or parent.dtype is not node.dtype:
-                term = reduced(term, parent.shape, parent.dtype)
-            totals[parent] = plus(totals[parent], term) if parent in totals else term
+        elif type(cotangent) is np.ndarray and cotangent.nbytes >= _REUSED_BYTES and not careful:
+            held, cotangent = [cotangent], None
+            _pull_large(held, node, totals)
+        else:
+            for at, parent in enumerate(node.parents):
+                term = scale(cotangent, node.partials[at], careful)
+                if parent.shape != node.shape or parent.dtype is not node.dtype:
+                    term = reduced(term, parent.shape, parent.dtype)
+                totals[parent] = plus(totals[parent], term) if parent in totals else term
+
+
+def _pull_large(held: list[Raw], node: Node, totals: dict[Node, Tangent]) -> None:
+    """Scale the one array in `held` and add it to the parents' totals, in place where possible.
+
+    NumPy writes a result over a large operand if nothing else refers to it. So the operands here
+    have no names: they are popped, and whatever is still shared is left alone.
+    """
+    for count, (parent, partial) in enumerate(zip(node.parents, node.partials), start=1):
+        term = held if count == len(node.parents) else held.copy()
+        if not parent.shape and _suit_dot(term[0], partial):
+            term.append(np.vdot(term.pop(), partial))
+        elif type(partial) is Only or 0 in term[0].strides or _is_one(partial):
+            term.append(scale(term.pop(), partial, False))
+        else:
+            term.append(term.pop() * partial)
+        term.append(reduced(term.pop(), parent.shape, parent.dtype))
+        if type(totals.get(parent)) is np.ndarray:
+            totals[parent] = totals.pop(parent) + term.pop()
+        else:
+            totals[parent] = plus(totals.get(parent), term.pop())
+
+
+def _is_one(partial: Raw) -> bool:
+    return type(partial) is float and partial == 1.0
+
+
+def _suit_dot(a: Raw, b: Raw) -> bool:
+    """Whether BLAS can sum the products in one pass. In float32 it would lose digits."""
+    is_alike = type(b) is np.ndarray and a.shape == b.shape and a.dtype == b.dtype == FLOAT64
+    return bool(is_alike and a.flags.c_contiguous and b.flags.c_contiguous)
 
 
 def sweep_forward(
@@ -164,12 +196,20 @@ def sweep_forward(
         incoming = [tangents.get(parent) for parent in node.parents]
         if node.map is None:
             tangents[node] = combine(incoming, node.partials, node.shape, node.dtype, careful)
-        elif any(tangent is not None for tangent in incoming):
-            tangents[node] = node.map.push(incoming, careful)
+        else:
+            tangents[node] = apply_map(node.map, incoming, careful)
         for parent in node.parents:
             if last_use.get(parent) is node:
                 tangents.pop(parent, None)
     return [output and tangents.get(output) for output in outputs]
+
+
+def apply_map(map: Map, tangents: Sequence[Tangent], careful: bool) -> Tangent:
+    """Push tangents through a map, unless all are absent."""
+    for tangent in tangents:
+        if tangent is not None:
+            return map.push(tangents, careful)
+    return None
 
 
 def combine(

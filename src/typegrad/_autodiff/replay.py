@@ -28,32 +28,32 @@ _LARGEST_REPLAYED = 1 << 14  # A replay keeps all of its intermediate arrays unt
 
 
 def suits_replay(args: Sequence[Raw], result: Raw) -> bool:
-    if isinstance(result, Tracer) or OPEN_STAGES:
+    if isinstance(result, Tracer) or OPEN_STAGES or result.size > _LARGEST_REPLAYED:
         return False
-    return all(x.size <= _LARGEST_REPLAYED for x in (result, *args))
+    return all(x.size <= _LARGEST_REPLAYED for x in args)
 
 
 class Replay(Map):
-    """The derivative of a primitive with one output, in the operands marked `active`."""
+    """The derivative of a primitive with one output, in the operands at the `active` positions."""
 
     def __init__(
         self,
         primitive: Primitive,
         args: Sequence[Raw],
-        active: Sequence[object],
+        active: Sequence[int],
         result: Raw,
         params: Params,
     ) -> None:
         self.primitive = primitive
         self.args = args
-        self.active = tuple(map(bool, active))
+        self.active = tuple(active)
         self.result = result
         self.params = params
 
     def _records(self) -> tuple[list[Node], list[Node | None]]:
-        nodes = [Node(x.shape, x.dtype) if own else None for x, own in zip(self.args, self.active)]
-        outputs = linearize(self.primitive, self.args, nodes, self.result, self.params)
-        return [*filter(None, nodes)], outputs
+        nodes = [Node(self.args[at].shape, self.args[at].dtype) for at in self.active]
+        outputs = linearize(self.primitive, self.args, self.active, nodes, self.result, self.params)
+        return nodes, outputs
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
         inputs, outputs = self._records()
@@ -86,7 +86,7 @@ class Replay(Map):
 @functools.lru_cache(maxsize=256)
 def _transposed(
     primitive: Primitive,
-    active: tuple[bool, ...],
+    active: tuple[int, ...],
     specs: tuple[tuple[Shape, DType], ...],
     /,
     **params: Any,

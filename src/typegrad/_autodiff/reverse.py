@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from typegrad._autodiff.higher_order import BlockMap, HigherOrder
-from typegrad._autodiff.linearize import Differentiation, Recorded, linearize
+from typegrad._autodiff.linearize import Differentiation, Dual, linearize
+from typegrad._autodiff.maps import linear_map
 from typegrad._autodiff.records import (
+    Map,
     Node,
     Sums,
     in_falling_rank,
@@ -22,11 +22,9 @@ from typegrad._autodiff.records import (
 )
 from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.tangents import Tangent, name_tangent
-from typegrad._core.primitive import IEEE, Primitive, quietly
+from typegrad._core.primitive import IEEE, Linear, Primitive, Product, quietly
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Params, Raw, Tracer
-
-_node_of = operator.attrgetter("node")
 
 
 class ReverseTrace(Differentiation):
@@ -48,51 +46,47 @@ class ReverseTrace(Differentiation):
             finally:
                 self.closed = was_closed
 
-    def input(self, value: Raw) -> Recorded:
-        return self._recorded(value, Node(value.shape, value.dtype))
+    def input(self, value: Raw) -> Raw:
+        return self.scaled(value, (), ())
 
-    def _recorded(self, value: Raw, node: Node) -> Recorded:
-        if isinstance(value, Tracer):
-            self.is_nested = True
-            if self.staged is not None:
-                self.staged[node] = value
-        return Recorded(self, value, node)
+    def scaled(
+        self, result: Raw, tangents: Sequence[Node], partials: Sequence[Raw], map: Map | None = None
+    ) -> Raw:
+        node = Node(result.shape, result.dtype, tangents, partials, map)
+        if isinstance(result, Tracer):
+            self._note_nested(result, node)
+        return Dual(self, result, node)
 
-    def split(self, args: Sequence[Raw]) -> tuple[list[Raw], list[Node | None]]:
-        """The values, and the records of those that belong to this trace."""
-        values: list[Raw] = []
-        nodes: list[Node | None] = []
-        for x in args:
-            is_own = type(x) is Recorded and x.trace is self
-            values.append(x.value if is_own else x)
-            nodes.append(x.node if is_own else None)
-        return values, nodes
+    def _note_nested(self, value: Tracer, node: Node) -> None:
+        self.is_nested = True
+        if self.staged is not None:
+            self.staged[node] = value
 
     def join(self, values: Sequence[Raw], nodes: Sequence[Node | None]) -> list[Raw]:
-        return [self._recorded(x, node) if node else x for x, node in zip(values, nodes)]
-
-    def scaled(self, result: Raw, active: Sequence[Any], partials: Sequence[Raw]) -> Raw:
-        parents = tuple(map(_node_of, active))
-        return self._recorded(result, Node(result.shape, result.dtype, parents, partials))
+        for value, node in zip(values, nodes):
+            if node and isinstance(value, Tracer):
+                self._note_nested(value, node)
+        return [Dual(self, x, node) if node else x for x, node in zip(values, nodes)]
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is not None:
-            return self.elementwise(primitive, args, params)
-        values, nodes = self.split(args)
+            return IEEE.copy().run(self.elementwise, primitive, args, params)
+        values, active, parents = self.unpacked(args)
         if isinstance(primitive, HigherOrder):
-            active = [node is not None for node in nodes]
-            map = quietly(BlockMap, primitive, values, active, params)
+            is_active = [position in active for position in range(len(args))]
+            map = quietly(BlockMap, primitive, values, is_active, params)
             outputs, reached, _, _ = map.reversible
-            return self.join(outputs, output_nodes(map, [*filter(None, nodes)], outputs, reached))
+            return self.join(outputs, output_nodes(map, parents, outputs, reached))
         result = primitive.apply(values, params)
+        if isinstance(primitive, (Linear, Product)):
+            return self.scaled(result, parents, (), linear_map(primitive, values, active, params))
         if primitive.replays and suits_replay(values, result):
-            replay = Replay(primitive, values, nodes, result, params)
-            parents = [*filter(None, nodes)]
-            return self._recorded(result, Node(result.shape, result.dtype, parents, (), replay))
-        records = IEEE.copy().run(linearize, primitive, values, nodes, result, params)
+            replay = Replay(primitive, values, active, result, params)
+            return self.scaled(result, parents, (), replay)
+        records = quietly(linearize, primitive, values, active, parents, result, params)
         if primitive.several_outputs:
             return self.join(result, records)
-        return result if records[0] is None else self._recorded(result, records[0])
+        return self.join([result], records)[0]
 
 
 class Recording:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from typegrad._autodiff.tangents import Tangent, masked, value_of
 from typegrad._core.staging import call_staged, current_stage
 from typegrad._core.tracing import Raw, Tracer
@@ -18,9 +16,10 @@ def direction(value: Raw, careful: bool) -> Tangent:
 
 
 def _has_nan(x: Raw) -> bool:
-    if x.size > 4096:
-        x = x.max()  # NaN wins, and no array of booleans is made.
-    return bool(np.count_nonzero(x != x) if x.ndim else x != x)
+    if x.ndim and x.size:
+        flat = x.ravel("K")
+        x = flat[flat.argmax()]  # NaN wins, and no array of booleans is made.
+    return bool(x.size and x != x)
 
 
 def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) -> list[Raw | None]:

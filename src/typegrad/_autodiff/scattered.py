@@ -2,23 +2,69 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from typegrad._autodiff.tangents import Masked, Tangent, masked, value_of
+import numpy as np
+
+from typegrad._autodiff.tangents import Masked, Tangent, masked, plus, value_of
 from typegrad._core.staging import current_stage
-from typegrad._core.tracing import Raw, Shape, Tape, filled
+from typegrad._core.tracing import Raw, Shape, Tape, Tracer, filled
 from typegrad._ops.indexing import Scattered, add_at
 from typegrad._ops.products import Outer, matmul, outer
 from typegrad._ops.shaping import Placed, embed, stack, swap_last
 from typegrad._ops.tapes import Stored, store
 
 Sparse = Placed | Scattered | Stored | Outer
-SPARSE = (Placed, Scattered, Stored, Outer)
+SPARSE = frozenset([Placed, Scattered, Stored, Outer])
 
 
-def assemble(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
+class Pile:
+    """Sparse terms of one cotangent: reading k entries of a vector must not cost k dense ones."""
+
+    __slots__ = ("_array", "_shape", "_waiting", "_waiting_size")
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._array: Raw = None  # Only this pile refers to it, so it is added to in place.
+        self._waiting: list[Sparse | Masked] = []
+        self._waiting_size = 0
+
+    def add(self, term: Tangent) -> bool:
+        """Take in a term, and say whether the pile now holds much more than its sum would."""
+        if _adds_in_place(term):
+            if self._array is None:
+                self._array = np.zeros(self._shape, term.value.dtype)
+            term.add_to(self._array)
+            return False
+        self._waiting.append(term)
+        self._waiting_size += math.prod(value_of(term).value.shape)
+        return self._waiting_size > 4 * math.prod(self._shape)
+
+    def added_to(self, total: Tangent) -> Tangent:
+        """The sum of `total` and all terms. It uses the pile up."""
+        if self._array is not None:
+            if type(total) is np.ndarray:
+                self._array += total
+                total = None
+            total = plus(total, self._array)
+        return _assembled(total, self._waiting, self._shape) if self._waiting else total
+
+
+def _adds_in_place(term: Tangent) -> bool:
+    """Whether a sparse term holds only arrays, and can go straight into an array of sums."""
+    kind = type(term)
+    if current_stage() or kind not in (Placed, Scattered) or isinstance(term.value, Tracer):
+        return False
+    if kind is Placed:
+        return True
+    is_many = term.value.ndim > 1 and term.indices[0].ndim  # These are cheaper when merged.
+    return not is_many and not any(isinstance(index, Tracer) for index in term.indices)
+
+
+def _assembled(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
     """Add sparse terms, which may be masked, to a total of that shape."""
     value = _added(value_of(total), list(map(value_of, terms)), shape)
     if set(map(type, terms if total is None else [total, *terms])) != {Masked}:

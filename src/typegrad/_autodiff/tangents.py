@@ -14,7 +14,18 @@ import numpy as np
 
 from typegrad._core.ir import name_of, suggest_name
 from typegrad._core.primitive import Only, as_dtype
-from typegrad._core.tracing import BOOL, DType, Raw, Shape, Spec, Tracer, filled, is_tape, zeros
+from typegrad._core.tracing import (
+    BOOL,
+    DType,
+    Raw,
+    Shape,
+    Spec,
+    Tracer,
+    common_shape,
+    filled,
+    is_tape,
+    zeros,
+)
 from typegrad._ops.elementwise import where
 from typegrad._ops.shaping import broadcast_to, sum_to
 from typegrad._ops.tapes import add_tapes
@@ -81,23 +92,15 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
         if not is_surely_finite(partial):
             value = where(touched, value, 0.0)
         return Masked(value, broadcast_to(touched, value.shape))
-    if type(partial) is float:
-        if partial == 1.0:
-            return tangent
-        if partial == -1.0:
-            return -tangent
-    elif type(tangent) is np.ndarray and tangent.size > 256 and _is_all_ones(tangent, partial):
-        return partial
-    return tangent * partial
-
-
-def _is_all_ones(tangent: Raw, partial: Raw) -> bool:
-    """The cotangent of a sum is one repeated 1, and multiplying by it would be a wasted pass."""
-    return (
-        not any(tangent.strides)
-        and tangent.flat[0] == 1
-        and tangent.shape == getattr(partial, "shape", ())
-    )
+    if type(partial) is float and partial == 1.0:
+        return tangent
+    if type(tangent) is np.ndarray and tangent.size > 256 and not any(tangent.strides):
+        # The cotangent of a sum repeats one number, over which a pass would be wasted.
+        number = tangent.flat[0]
+        is_whole = getattr(partial, "shape", ()) == tangent.shape
+        product = partial if number == 1 and is_whole else number * partial
+        return broadcast_to(product, common_shape([tangent.shape, product.shape]))
+    return -tangent if type(partial) is float and partial == -1.0 else tangent * partial
 
 
 def is_surely_finite(x: Raw) -> bool:

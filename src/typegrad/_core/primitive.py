@@ -200,8 +200,9 @@ class Elementwise(Primitive):
         """`self(x)`, with less to look at on the way."""
         if not isinstance(x, Tracer):
             return IEEE.copy().run(self.evaluate, x)
-        trace = x.trace
-        return self(x) if OPEN_STAGES or trace.closed else trace.unary(self, x)
+        if OPEN_STAGES or x.trace.closed:
+            return self(x)
+        return IEEE.copy().run(x.trace.unary, self, x)
 
     def binary(self, a: Raw, b: Raw) -> Raw:
         """`self(a, b)`, with less to look at on the way."""
@@ -212,7 +213,9 @@ class Elementwise(Primitive):
             trace = a.trace
         else:
             return IEEE.copy().run(self.evaluate, a, b)
-        return self(a, b) if OPEN_STAGES or trace.closed else trace.binary(self, a, b)
+        if OPEN_STAGES or trace.closed:
+            return self(a, b)
+        return IEEE.copy().run(trace.binary, self, a, b)
 
     def infer(self, *args: Raw, **params: Any) -> Spec:
         shape = common_shape([arg.shape for arg in args])

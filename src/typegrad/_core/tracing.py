@@ -75,7 +75,7 @@ class Trace:
         raise NotImplementedError
 
     def unary(self, primitive: Elementwise, x: Raw) -> Raw:
-        """`process` for the commonest operations, which a trace may have a shorter way for."""
+        """A shorter `process` for the commonest operations. Like `binary`, it is run quietly."""
         return self.process(primitive, (x,), {})
 
     def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, cast, overload
 
 import numpy as np
@@ -36,17 +36,25 @@ def flip(x: ValueT, axis: Axes = None) -> ValueT:
 def roll(x: WithAxesT, shift: Counts, axis: Axes = None) -> WithAxesT:
     """Shift the elements cyclically along `axis`, or all of them, counted row by row."""
     raw = with_axes(x, "roll")
-    if axis is None:
-        raw, axes = shaping.flatten(raw), [0]
+    if axis is None and type(shift) is int:
+        raw = shaping.roll(shaping.flatten(raw), shift, 0)
     else:
-        axes = [axis_of(x, one, "roll") for one in (axis if isinstance(axis, Sequence) else [axis])]
+        raw = shaping.flatten(raw) if axis is None else raw
+        for places, one in _shifts(x, shift, axis):
+            raw = _rolled(raw, integer_data(places, "the shift of roll"), one)
+    rolled: WithAxesT = wrap(type(x), shaping.reshape(raw, x.shape))
+    return rolled
+
+
+def _shifts(x: Any, shift: Counts, axis: Axes) -> Iterable[tuple[Any, int]]:
+    """Each shift of a roll with its axis."""
+    named = axis if isinstance(axis, Sequence) else [axis]
+    axes = [0] if axis is None else [axis_of(x, one, "roll") for one in named]
     shifts = list(shift) if isinstance(shift, Sequence) else [shift] * len(axes)
     axes = axes * len(shifts) if len(axes) == 1 else axes
     if len(shifts) != len(axes):
         raise ShapeError(f"roll got {len(shifts)} shifts for {len(axes)} axes")
-    for places, one in zip(shifts, axes):
-        raw = _rolled(raw, integer_data(places, "the shift of roll"), one)
-    return cast(WithAxesT, wrap(type(x), shaping.reshape(raw, x.shape)))
+    return zip(shifts, axes)
 
 
 def _rolled(x: Raw, shift: Raw, axis: int) -> Raw:
@@ -57,9 +65,7 @@ def _rolled(x: Raw, shift: Raw, axis: int) -> Raw:
         return x
     if isinstance(shift, Tracer):
         return take(x, ops.remainder(np.arange(n) - shift, n), axis=axis)
-    cut = -int(shift) % n
-    spans = filter(None, [range(cut, n), range(cut)])
-    return shaping.concatenate([shaping.along(x, axis, span) for span in spans], axis)
+    return shaping.roll(x, int(shift), axis)
 
 
 Widths = int | Sequence[int] | Sequence[Sequence[int]]

@@ -20,8 +20,8 @@ multiply = Elementwise(
     "multiply", operator.mul, lambda z, x, y: y, lambda z, x, y: x, integers=True
 )
 # The second partial goes through the quotient, because y * y overflows long before it does.
-divide: Elementwise = Elementwise(
-    "divide", operator.truediv, lambda z, x, y: divide(ones_of(z), y), lambda z, x, y: -z / y
+divide = Elementwise(
+    "divide", operator.truediv, lambda z, x, y: ones_of(z) / y, lambda z, x, y: -z / y
 )
 negative = Elementwise("negative", operator.neg, lambda y, x: -1.0, integers=True)
 floor_divide = Elementwise("floor_divide", operator.floordiv, None, None, integers=True)
@@ -117,7 +117,7 @@ def _power(x: Raw, y: Raw) -> Raw:
 
 
 def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
-    if isinstance(y, Tracer) or np.ndim(y):
+    if isinstance(y, Tracer) or getattr(y, "shape", ()):
         # At x = y = 0 the factor y is zero, but x ** -1 is not finite.
         return y * power(x, where(equal(y, 0.0) & equal(x, 0.0), ones_of(z), y - 1.0))
     if y == 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from typegrad._core.primitive import Discrete, Linear, Unknown
-from typegrad._core.tracing import INT, Raw, Shape, Spec, filled, zeros
+from typegrad._core.tracing import INT, Raw, Shape, Spec, common_shape, filled, zeros
 from typegrad._ops.elementwise import equal, where
 from typegrad._ops.shaping import batch_all, move_axis, pad_rank, reshape
 from typegrad.errors import OutOfRangeError
@@ -45,7 +45,7 @@ def _index_shape(indices: Sequence[Raw]) -> Shape:
     if len(indices) == 1:
         shape: Shape = indices[0].shape
         return shape
-    return np.broadcast_shapes(*(index.shape for index in indices))
+    return common_shape([index.shape for index in indices])
 
 
 def taken_shape(shape: Shape, indices: Sequence[Raw], axis: int) -> Shape:
@@ -68,6 +68,21 @@ class Scattered(NamedTuple):
     value: Raw
     indices: Sequence[Raw]
     axis: int
+
+    def add_to(self, array: Raw) -> None:
+        """Add to a contiguous array that nothing else refers to."""
+        values, indices, axis = self
+        place: tuple[Raw, ...] = (slice(None),) * axis + tuple(indices)
+        if not _index_shape(indices):
+            array[place] += values
+        elif len(indices) == indices[0].ndim == 1 and values.size > 256 * indices[0].size:
+            for position, piece in zip(place[-1], np.moveaxis(values, axis, 0)):
+                array[(*place[:-1], position)] += piece
+        else:
+            # `add.at` is many times faster on a single axis.
+            if array.ndim > 1:
+                place = (np.arange(array.size).reshape(array.shape)[place],)
+            np.add.at(array.reshape(-1), place[0].reshape(-1), values.reshape(-1))
 
 
 class _Take(Linear):
@@ -124,16 +139,7 @@ class _Scatter(Linear):
 class _AddAt(_Scatter):
     def evaluate(self, x: Raw, values: Raw, *indices: Raw, axis: int) -> Raw:
         result = np.array(x, order="C")
-        place: tuple[Raw, ...] = (*(slice(None),) * axis, *_checked(x, indices, axis))
-        if not any(index.ndim for index in indices):
-            result[place] += values
-        elif len(indices) == indices[0].ndim == 1 and values.size > 256 * indices[0].size:
-            for position, piece in zip(place[-1], np.moveaxis(values, axis, 0)):
-                result[(*place[:-1], position)] += piece
-        else:
-            # `add.at` is many times faster on a single axis.
-            flat = place[0] if x.ndim == 1 else np.arange(x.size).reshape(x.shape)[place]
-            np.add.at(result.reshape(-1), flat.reshape(-1), values.reshape(-1))
+        Scattered(values, _checked(x, indices, axis), axis).add_to(result)
         return result
 
     def transpose(

@@ -43,9 +43,10 @@ def is_identity(x: Raw) -> bool:
 
 class _Matmul(Product):
     def evaluate(self, a: Raw, b: Raw) -> Raw:
-        if a.ndim > 1 and b.ndim > 1 and a.shape[-1] == 1:
+        if a.shape[-1] == 1 and a.ndim > 1 and b.ndim > 1:
             return a * b
-        a, b = _blas_ready(a), _blas_ready(b)
+        if 0 in a.strides or 0 in b.strides:
+            a, b = _blas_ready(a), _blas_ready(b)
         return a.dot(b) if a.ndim <= 2 and a.size + b.size < 4096 else a @ b  # dot starts sooner.
 
     def prepare(self, a: Raw, b: Raw) -> list[Raw]:
@@ -77,18 +78,18 @@ class _Matmul(Product):
 
     def transpose(self, cotangent: Raw, a: Raw, b: Raw) -> list[Raw]:
         if a.ndim == b.ndim == 1:
-            return [multiply(cotangent, b if isinstance(a, Unknown) else a)] * 2
+            return [multiply.binary(cotangent, b if isinstance(a, Unknown) else a)] * 2
         if isinstance(a, Unknown):
             if b.ndim == 1:
                 return [Outer(cotangent, b), None]
             if a.ndim == 1:
-                return [self(b, cotangent), None]
-            return [sum_to(self(cotangent, swap_last(b)), a.shape), None]
+                return [self.apply((b, cotangent), {}), None]
+            return [sum_to(self.apply((cotangent, swap_last(b)), {}), a.shape), None]
         if a.ndim == 1:
             return [None, Outer(a, cotangent)]
         if b.ndim == 1:
-            return [None, self(cotangent, a)]
-        return [None, sum_to(self(swap_last(a), cotangent), b.shape)]
+            return [None, self.apply((cotangent, a), {})]
+        return [None, sum_to(self.apply((swap_last(a), cotangent), {}), b.shape)]
 
     def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Raw) -> Raw:
         a, b = args

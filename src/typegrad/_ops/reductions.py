@@ -18,6 +18,9 @@ class _Extreme(Primitive):
         self._ufunc = ufunc
 
     def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
+        if axes == (1,) and x.ndim == 2 and x.shape[1] <= 16 <= x.shape[0]:
+            # NumPy starts its loop anew for each row, which costs more than this copy.
+            return self._ufunc.reduce(x.T.copy(), 0)
         return self._ufunc.reduce(x, axes)
 
     def infer(self, x: Raw, *, axes: Shape) -> Spec:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from typegrad._core.primitive import Linear, Unknown
-from typegrad._core.tracing import BOOL, Raw, Shape, Spec, filled
+from typegrad._core.tracing import Raw, Shape, Spec, Tracer, filled
 
 Window: TypeAlias = tuple[range, ...]  # The positions kept along each axis.
 
@@ -40,7 +40,15 @@ class _Transpose(Linear):
         return transpose(x, (0, *(axis + 1 for axis in axes)))
 
     def transpose(self, cotangent: Raw, x: Spec, *, axes: Shape) -> list[Raw]:
+        if axes == (1, 0):
+            return [swap_last(cotangent)]
         return [transpose(cotangent, [axes.index(axis) for axis in range(len(axes))])]
+
+
+@functools.lru_cache(maxsize=1024)
+def _stretched_strides(shape: Shape, strides: Shape, rank: int) -> Shape:
+    own = (0 if n == 1 else stride for n, stride in zip(shape, strides))
+    return (*(0,) * (rank - len(shape)), *own)
 
 
 class _BroadcastTo(Linear):
@@ -50,10 +58,10 @@ class _BroadcastTo(Linear):
         if not x.ndim:
             return filled(shape, x.dtype, x)
         if not x.flags.c_contiguous:
-            return np.broadcast_to(x, shape)
+            is_uniform = x.size and not any(x.strides)
+            return filled(shape, x.dtype, x.flat[0]) if is_uniform else np.broadcast_to(x, shape)
         # The same view, at a fifth of the cost.
-        strides = [0 if n == 1 else stride for n, stride in zip(x.shape, x.strides)]
-        return np.ndarray(shape, x.dtype, x, 0, [0] * (len(shape) - x.ndim) + strides)
+        return np.ndarray(shape, x.dtype, x, 0, _stretched_strides(x.shape, x.strides, len(shape)))
 
     def infer(self, x: Raw, *, shape: Shape) -> Spec:
         return Spec(shape, x.dtype)
@@ -66,11 +74,14 @@ class _BroadcastTo(Linear):
 
 
 def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
-    return tuple(n for axis, n in enumerate(shape) if axis not in axes)
+    return tuple([n for axis, n in enumerate(shape) if axis not in axes])
 
 
 def with_unit_axes(shape: Shape, axes: Sequence[int]) -> Shape:
-    return tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+    kept = [*shape]
+    for axis in axes:
+        kept[axis] = 1
+    return tuple(kept)
 
 
 class _Sum(Linear):
@@ -78,9 +89,10 @@ class _Sum(Linear):
         has_short_rows = x.ndim == 2 and len(axes) == 1 and x.size > 256 and x.shape[1] <= 64
         if has_short_rows and x.dtype.kind == "f" and x.flags.c_contiguous:
             # NumPy runs its inner loop once per row, where BLAS takes them all in one call.
-            unit = np.ones(x.shape[axes[0]], x.dtype)
+            unit = np.empty(x.shape[axes[0]], x.dtype)
+            unit.fill(1)
             return x.dot(unit) if axes[0] else unit.dot(x)
-        return (np.logical_or if x.dtype == BOOL else np.add).reduce(x, axes)
+        return (np.logical_or if x.dtype.kind == "b" else np.add).reduce(x, axes)
 
     def infer(self, x: Raw, *, axes: Shape) -> Spec:
         return Spec(without_axes(x.shape, axes), x.dtype)
@@ -106,6 +118,11 @@ class Placed(NamedTuple):
     value: Raw
     window: Window
 
+    def add_to(self, array: Raw) -> None:
+        """Add to an array that nothing else refers to."""
+        part = array[slices_of(self.window)]
+        part += self.value
+
 
 class _Window(Linear):
     drops = True
@@ -130,8 +147,7 @@ class _Embed(Linear):
         result = np.zeros(shape, pieces[0].dtype)
         result[slices_of(windows[0])] = pieces[0]
         for piece, place in zip(pieces[1:], windows[1:]):
-            part = result[slices_of(place)]
-            part += piece
+            Placed(piece, place).add_to(result)
         return result
 
     def infer(self, *pieces: Raw, windows: Sequence[Window], shape: Shape) -> Spec:
@@ -178,21 +194,50 @@ class _Concatenate(Linear):
         return parts
 
 
+class _Roll(Linear):
+    """Moves the first `cut` positions of an axis, some but not all, to its end."""
+
+    def evaluate(self, x: Raw, *, cut: int, axis: int) -> Raw:
+        before = (slice(None),) * axis
+        return np.concatenate((x[*before, cut:], x[*before, :cut]), axis)
+
+    def formula(self, x: Raw, *, cut: int, axis: int) -> Raw:
+        spans = range(cut, x.shape[axis]), range(cut)
+        return concatenate([along(x, axis, span) for span in spans], axis)
+
+    def infer(self, x: Raw, *, cut: int, axis: int) -> Spec:
+        return Spec(x.shape, x.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], x: Raw, *, cut: int, axis: int) -> Raw:
+        return self(x, cut=cut, axis=axis + 1)
+
+    def transpose(self, cotangent: Raw, x: Spec, *, cut: int, axis: int) -> list[Raw]:
+        return [roll(cotangent, cut, axis)]
+
+
 _reshape = _Reshape("reshape")
 _transpose = _Transpose("transpose")
 _broadcast_to = _BroadcastTo("broadcast_to")
 _sum = _Sum("sum")
 _window = _Window("window")
 _concatenate = _Concatenate("concatenate")
+_roll = _Roll("roll")
 embed = _Embed("embed")
 
 
+# A view of an array is made at once: it cannot warn, and `apply` would cost more than it does.
+
+
 def reshape(x: Raw, shape: Shape) -> Raw:
-    return x if x.shape == shape else _reshape.apply((x,), {"shape": shape})
+    if x.shape == shape:
+        return x
+    if isinstance(x, Tracer):
+        return _reshape.apply((x,), {"shape": shape})
+    return _reshape.evaluate(x, shape=shape)
 
 
 def flatten(x: Raw) -> Raw:
-    return reshape(x, (math.prod(x.shape),))
+    return x if len(x.shape) == 1 else reshape(x, (math.prod(x.shape),))
 
 
 def transpose(x: Raw, axes: Sequence[int]) -> Raw:
@@ -207,22 +252,35 @@ def move_axis(x: Raw, source: int, destination: int) -> Raw:
 
 def swap_last(x: Raw) -> Raw:
     """Transpose the matrices in the last two axes."""
-    return _transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+    if type(x) is np.ndarray:
+        return x.mT
+    rank = len(x.shape)
+    axes = (1, 0) if rank == 2 else (*range(rank - 2), rank - 1, rank - 2)
+    return _transpose.apply((x,), {"axes": axes})
 
 
 def broadcast_to(x: Raw, shape: Shape) -> Raw:
-    return x if x.shape == shape else _broadcast_to.apply((x,), {"shape": shape})
+    if x.shape == shape:
+        return x
+    if isinstance(x, Tracer):
+        return _broadcast_to.apply((x,), {"shape": shape})
+    return _broadcast_to.evaluate(x, shape=shape)
+
+
+@functools.cache
+def all_axes(rank: int) -> Shape:
+    return tuple(range(rank))
 
 
 def total(x: Raw, axes: Sequence[int] | None = None) -> Raw:
     """The sum over ascending `axes`, or over all. For booleans it says whether any is true."""
-    axes = tuple(range(x.ndim) if axes is None else axes)
+    axes = all_axes(len(x.shape)) if axes is None else tuple(axes)
     return _sum.apply((x,), {"axes": axes}) if axes else x
 
 
 def restore_axes(reduced: Raw, shape: Shape, axes: Sequence[int]) -> Raw:
     """Make the result of a reduction broadcast against its operand of the given shape."""
-    if tuple(axes) == tuple(range(len(axes))):
+    if tuple(axes) == all_axes(len(axes)):  # Broadcasting restores leading axes.
         return reduced
     return reshape(reduced, with_unit_axes(shape, axes))
 
@@ -231,27 +289,40 @@ def sum_to(x: Raw, shape: Shape) -> Raw:
     """Undo the broadcasting of `shape` to the shape of `x`."""
     if x.shape == shape or not shape:
         return total(x) if x.shape != shape else x
-    extra = x.ndim - len(shape)
-    stretched = (extra + axis for axis, n in enumerate(shape) if n != x.shape[extra + axis])
-    return reshape(total(x, (*range(extra), *stretched)), shape)
+    return reshape(total(x, _stretched_axes(shape, x.shape)), shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _stretched_axes(shape: Shape, wider: Shape) -> Shape:
+    extra = len(wider) - len(shape)
+    return (*range(extra), *(axis for axis, n in enumerate(shape, extra) if n != wider[axis]))
 
 
 def window(x: Raw, place: Window) -> Raw:
     return x if place == whole(x.shape) else _window.apply((x,), {"window": place})
 
 
+@functools.lru_cache(maxsize=1024)
 def whole(shape: Shape) -> Window:
     return tuple(map(range, shape))
 
 
 def along(x: Raw, axis: int, span: range) -> Raw:
     """The slice of `x` at the positions `span` of one axis."""
-    place = whole(x.shape)
-    return window(x, (*place[:axis], span, *place[axis + 1 :]))
+    place = [*whole(x.shape)]
+    if place[axis] == span:
+        return x
+    place[axis] = span
+    return _window.apply((x,), {"window": tuple(place)})
 
 
 def concatenate(pieces: Sequence[Raw], axis: int = 0) -> Raw:
     return pieces[0] if len(pieces) == 1 else _concatenate(*pieces, axis=axis)
+
+
+def roll(x: Raw, shift: int, axis: int) -> Raw:
+    cut = -shift % (x.shape[axis] or 1)
+    return _roll.apply((x,), {"cut": cut, "axis": axis}) if cut else x
 
 
 def stack(pieces: Sequence[Raw], axis: int = 0) -> Raw:

@@ -49,8 +49,8 @@ def _over_squared_length(numerator: Raw, x: Raw, y: Raw) -> Raw:
     return numerator / length / length
 
 
-sin: Elementwise = Elementwise("sin", np.sin, lambda y, x: cos(x))
-cos: Elementwise = Elementwise("cos", np.cos, lambda y, x: -sin(x))
+sin: Elementwise = Elementwise("sin", np.sin, lambda y, x: cos.unary(x))
+cos: Elementwise = Elementwise("cos", np.cos, lambda y, x: -sin.unary(x))
 tan = Elementwise("tan", np.tan, lambda y, x: 1.0 + y * y)
 arcsin = Elementwise("arcsin", np.arcsin, lambda y, x: 1.0 / sqrt(_one_minus_square(x)))
 arccos = Elementwise("arccos", np.arccos, lambda y, x: -1.0 / sqrt(_one_minus_square(x)))

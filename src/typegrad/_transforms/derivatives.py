@@ -13,7 +13,7 @@ from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, Target, choose_targets
-from typegrad._trees.tree import Leaf, Tree, build, leaves
+from typegrad._trees.tree import Tree, build, leaf_of, leaves
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
@@ -47,7 +47,7 @@ class Derivative(Transformed):
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         options, maker = self.options, self.maker
-        is_tuple = isinstance(options["wrt"], tuple | list)
+        is_tuple = isinstance(options["wrt"], (tuple, list))
         call = Call(self.function, self.parameters, self._targets(), is_tuple, args, keywords)
         has_aux = options.get("has_aux", False)
         scalar_only = maker is grad or maker is value_and_grad
@@ -58,7 +58,7 @@ class Derivative(Transformed):
         outputs, blocks = partials(
             self._tag, results, call.inputs, options["mode"], outputs_first=maker is jacobian
         )
-        inputs = [type(value) for value in call.values]
+        inputs = list(map(type, call.values))
         if maker is jacobian:
             by_output = [[row[o] for row in blocks] for o in range(len(outputs))]
             return _nest(results.tree, results.kinds, call.tree, inputs, by_output)
@@ -77,6 +77,8 @@ def _nest(
     blocks: Sequence[Sequence[Raw]],
 ) -> Any:
     """Put the inner structure, filled with blocks, in place of each value of the outer one."""
+    if inner == leaf_of(kinds.Scalar):
+        return build(outer, map(wrap, outer_kinds, [raw for (raw,) in blocks]))
 
     def block(a: Kind, b: Kind, raw: Raw) -> Any:
         return wrap(a, raw) if b is kinds.Scalar else by_rank(raw, b)
@@ -86,7 +88,7 @@ def _nest(
         return build(inner, values, more_axes=a is not kinds.Scalar)
 
     rows = map(filled, outer_kinds, blocks)
-    return build(outer, rows, more_axes=inner != Leaf(kinds.Scalar))
+    return build(outer, rows, more_axes=True)
 
 
 def _derivative(maker: Callable[..., Any], function: Any, **options: Any) -> Any:

@@ -17,7 +17,7 @@ from typegrad._trees.hints import UNKNOWN, Hint
 from typegrad._trees.roles import Reader, as_kind, is_array
 from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, alongside, build, leaves, typed_parts
 from typegrad._values import kinds
-from typegrad._values.base import describe, wrap
+from typegrad._values.base import Value, describe, wrap
 from typegrad._values.convert import is_number
 from typegrad._values.operands import promoted
 from typegrad.errors import KindError, ShapeError
@@ -71,9 +71,13 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
         if whole is not None and all(_is_integer(x) for _, x in rest):
             results.append(whole)
         else:
-            typed = [as_kind(x, None, at) if is_number(x) or is_array(x) else x for at, x in rest]
+            typed = [x if isinstance(x, Value) else _typed(x, at) for at, x in rest]
             results.append(invoke(fn, first, *typed))
     return build(structure, results)
+
+
+def _typed(x: Any, where: str) -> Any:
+    return as_kind(x, None, where) if is_number(x) or is_array(x) else x
 
 
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:

@@ -37,8 +37,10 @@ class Parameters(NamedTuple):
         return Parameter(f"{name}[{position - len(self.positional)}]", hint)
 
     def named(self, name: str) -> Parameter:
-        both = self.positional + self.keyword_only
-        return next((parameter for parameter in both if parameter.name == name), Parameter(name))
+        for parameter in self.positional + self.keyword_only:
+            if parameter.name == name:
+                return parameter
+        return Parameter(name)
 
     def conformed(
         self, args: Sequence[Any], keywords: Mapping[str, Any]

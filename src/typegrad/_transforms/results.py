@@ -8,7 +8,7 @@ from typing import Any
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._trees.hints import UNKNOWN
 from typegrad._trees.roles import Reader, is_array
-from typegrad._trees.tree import Fixed, Leaf, Tree, build, map_typed
+from typegrad._trees.tree import Fixed, Leaf, Tree, build, leaf_of, map_typed
 from typegrad._values import kinds
 from typegrad._values.base import Kind, describe, wrap
 from typegrad._values.convert import is_number
@@ -55,7 +55,7 @@ class Results:
                 )
             output, self.aux = output[0], _without_trace(output[1], inputs)
         if isinstance(output, kinds.Differentiable):
-            self.tree, values = Leaf(type(output)), [output]
+            self.tree, values = leaf_of(type(output)), [output]
         else:
             reader = _ResultReader(strict=True)
             self.tree, values = reader.read(output, UNKNOWN, "the result"), reader.found
@@ -67,11 +67,13 @@ class Results:
             )
         if isinstance(self.tree, Fixed):
             raise KindError(f"{self.name} has nothing to differentiate in {describe(output)}")
-        self.kinds = [type(value) for value in values]
-        raws = [value._raw for value in values]
-        for raw in raws:
+        self.kinds, raws = [], []
+        for value in values:
+            raw = value._raw
             if isinstance(raw, Tracer) and raw.trace.closed:
                 raise raw.trace.escaped()
+            self.kinds.append(type(value))
+            raws.append(raw)
         return raws
 
     def typed(self, raws: Sequence[Raw]) -> Any:

@@ -29,7 +29,7 @@ class Shell(NamedTuple):
         cls: Any = self.cls
         if self.is_blocks:
             return Blocks(cls, dict(zip(self.keys, children)))
-        if issubclass(self.cls, tuple | list):
+        if issubclass(cls, (tuple, list)):
             return tuple.__new__(cls, children) if self.is_record else cls(children)
         if not self.is_record:
             items = zip(self.keys, children)
@@ -52,18 +52,24 @@ class Shell(NamedTuple):
         """What the annotations say of each child, given the hint for the whole."""
         if self.is_blocks:
             return [h.without_kinds() for h in self._replace(is_blocks=False).hints(hint)]
-        if self.is_record or typing.is_typeddict(hint.origin):
-            cls = self.cls if self.is_record else hint.origin
-            declared = field_hints(cls)
-            hints = [declared.get(key, UNKNOWN) for key in self.keys]
-            if parameters := getattr(cls, "__parameters__", None):
-                variables = dict(zip(parameters, hint.args if hint.origin is cls else ()))
-                return [field.bound(variables) for field in hints]
-            return hints
+        if self.is_record:
+            return _declared(self.cls, tuple(self.keys), hint)
+        if typing.is_typeddict(hint.origin):
+            return _declared(hint.origin, tuple(self.keys), hint)
         args = [arg for arg in hint.args if arg.origin is not Ellipsis]
         if hint.origin is tuple and len(args) == len(hint.args):
             return args if len(args) == len(self.keys) else [UNKNOWN] * len(self.keys)
         return [args[-1] if args else UNKNOWN] * len(self.keys)
+
+
+@functools.lru_cache(maxsize=1024)
+def _declared(cls: type, keys: tuple[Any, ...], whole: Hint) -> Sequence[Hint]:
+    """The hints of some fields of a class, with its type variables as `whole` binds them."""
+    hints = [field_hints(cls).get(key, UNKNOWN) for key in keys]
+    if parameters := getattr(cls, "__parameters__", None):
+        variables = dict(zip(parameters, whole.args if whole.origin is cls else ()))
+        hints = [field.bound(variables) for field in hints]
+    return tuple(hints)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -77,6 +83,16 @@ def constant_fields(cls: type) -> frozenset[str]:
     return frozenset(name for name, f in fields.items() if f.metadata.get("typegrad") == "constant")
 
 
+@functools.lru_cache(maxsize=1024)
+def _record_shell(cls: Any) -> Shell | None:
+    """The shell of a record that holds all of its fields and nothing else."""
+    if not is_record(cls):
+        return None
+    if issubclass(cls, tuple):
+        return Shell(cls, cls._fields, True)
+    return Shell(cls, list(dataclass_fields(cls)), True, False, {})
+
+
 def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     cls: Any = type(value)
     if cls is tuple or cls is list:
@@ -87,14 +103,17 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
         ]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
-    if not is_record(cls):
+    if (usual := _record_shell(cls)) is None:
         return None
     if isinstance(value, tuple):
-        return Shell(cls, cls._fields, True), value
+        return usual, value
+    attributes = getattr(value, "__dict__", {})
+    if list(attributes) == usual.keys:
+        return usual, [getattr(value, name) for name in attributes]
     fields = dataclass_fields(cls)
     extras = {
         name: x
-        for name, x in getattr(value, "__dict__", {}).items()
+        for name, x in attributes.items()
         if name not in fields
         and not isinstance(getattr(cls, name, None), functools.cached_property)
     }

@@ -5,13 +5,14 @@ from __future__ import annotations
 import collections.abc
 import dataclasses
 import enum
+import functools
 from typing import Any
 
 import numpy as np
 
 from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container
 from typegrad._trees.hints import TYPED, Hint
-from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, typed_parts
+from typegrad._trees.tree import Branch, Fixed, Tree, leaf_of, typed_parts
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe
 from typegrad._values.convert import is_number, real_data
@@ -47,7 +48,7 @@ def as_kind(value: Any, kind: Kind, where: str) -> Any:
             return value
     elif kind is None:
         return by_rank(real_data(value, None, where))
-    elif is_number(value) or is_array(value) or isinstance(value, list | tuple):
+    elif is_array(value) or is_number(value) or isinstance(value, list | tuple):
         try:
             return kind(value)
         except TypegradError as error:
@@ -55,12 +56,12 @@ def as_kind(value: Any, kind: Kind, where: str) -> Any:
     raise KindError(f"{where} must be of kind {kind._short}, but is {describe(value)}")
 
 
-def conform(value: Any, hint: Hint, where: str, *, is_field: bool = False) -> Any:
+def conform(value: Any, hint: Hint, where: str) -> Any:
     """Convert the numbers and arrays that stand where a constant's annotation wants a kind."""
     origin = hint.origin
     if type(value) is origin and origin in TYPED:
         return value
-    if origin is None or hint.loose or value is None or (is_field and isinstance(value, Value)):
+    if origin is None or hint.loose or value is None:
         return value
     if origin in TYPED:
         return as_kind(value, origin, where)
@@ -70,11 +71,12 @@ def conform(value: Any, hint: Hint, where: str, *, is_field: bool = False) -> An
     hints = shell.hints(hint)
     if not shell.is_record and not any(h.origin in TYPED or _may_hold(h) for h in set(hints)):
         return value
-    converted = [
-        conform(child, h, shell.path(where, key), is_field=True)
-        for key, child, h in zip(shell.keys, children, hints)
-    ]
-    return value if all(a is b for a, b in zip(converted, children)) else shell.build(converted)
+    converted, changed = [], False
+    for key, child, h in zip(shell.keys, children, hints):
+        fits = isinstance(child, Value)
+        converted.append(child if fits else conform(child, h, shell.path(where, key)))
+        changed |= converted[-1] is not child
+    return shell.build(converted) if changed else value
 
 
 def _may_hold(hint: Hint) -> bool:
@@ -93,7 +95,7 @@ class Reader:
 
     def leaf(self, value: Any, kind: Kind, where: str) -> Tree:
         self.found.append(value if isinstance(value, Value) else as_kind(value, kind, where))
-        return Leaf(type(self.found[-1]))
+        return leaf_of(type(self.found[-1]))
 
     def read(self, value: Any, hint: Hint, where: str) -> Tree:
         origin: Any = hint.origin if isinstance(hint.origin, type) else None
@@ -117,12 +119,16 @@ class Reader:
 
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
         constants = constant_fields(shell.cls) if shell.is_record else ()
-        if self.strict and shell.is_record and dataclasses.is_dataclass(shell.cls):
+        if self.strict and shell.is_record:
             _refuse_derived_state(shell, where)
-        trees = [
-            Fixed(child) if key in constants else self.read(child, h, shell.path(where, key))
-            for key, child, h in zip(shell.keys, children, shell.hints(hint))
-        ]
+        trees: list[Tree] = []
+        for key, child, h in zip(shell.keys, children, shell.hints(hint)):
+            if key in constants:
+                trees.append(Fixed(child))
+            elif isinstance(child, kinds.Differentiable) and h.origin in (type(child), None):
+                trees.append(self.leaf(child, None, where))  # It needs no path for a message.
+            else:
+                trees.append(self.read(child, h, shell.path(where, key)))
         return Branch(shell, trees)
 
     def _refuse(self, value: Any, what: str, instead: str) -> Tree:
@@ -134,15 +140,18 @@ class Reader:
         )
 
 
+@functools.lru_cache(maxsize=1024)
+def _computed_fields(cls: type) -> tuple[str, ...]:
+    fields = dataclass_fields(cls) if dataclasses.is_dataclass(cls) else {}
+    return tuple(name for name, field in fields.items() if not field.init)
+
+
 def _refuse_derived_state(shell: Shell, where: str) -> None:
     """State that a dataclass computes for itself would not follow the fields that are varied."""
-    fields = dataclass_fields(shell.cls)
-    derived = [name for name, field in fields.items() if not field.init]
-    derived += [
-        name
-        for name, value in (shell.extras or {}).items()
-        if not isinstance(typed_parts(value, [], kinds.Differentiable), Fixed)
-    ]
+    derived = list(_computed_fields(shell.cls))
+    for name, value in (shell.extras or {}).items():
+        if not isinstance(typed_parts(value, [], kinds.Differentiable), Fixed):
+            derived.append(name)
     for name in derived:
         if name not in constant_fields(shell.cls):
             raise KindError(
@@ -164,11 +173,14 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     origin = hint.origin
     if origin in TYPED and value is not None:
         return reader.leaf(as_kind(value, origin, where), None, where)
+    if origin is None and isinstance(value, kinds.Differentiable):
+        return reader.leaf(value, None, where)
     opened = open_container(value)
-    is_numeric = isinstance(value, kinds.Differentiable) or is_number(value) or is_array(value)
-    if opened is None and (is_truth(value) or not is_numeric):
-        raise _not_differentiable(f"{where} is {describe(value)}")
-    wants_dataclass = bool(dataclasses.is_dataclass(origin))
+    if opened is None:
+        is_numeric = isinstance(value, kinds.Differentiable) or is_number(value) or is_array(value)
+        if is_truth(value) or not is_numeric:
+            raise _not_differentiable(f"{where} is {describe(value)}")
+    wants_dataclass = type(value) is not origin and bool(dataclasses.is_dataclass(origin))
     if wants_dataclass and not (opened and issubclass(opened[0].cls, origin)):
         raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")
     return reader.read(value, hint, where)

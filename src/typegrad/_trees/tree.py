@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -27,6 +28,9 @@ class Branch(NamedTuple):
 
 Tree: TypeAlias = Leaf | Fixed | Branch
 
+# There are few kinds, and the constructor is slow.
+leaf_of: Callable[[Kind], Leaf] = functools.cache(Leaf)
+
 
 def build(tree: Tree, values: Iterable[Any], *, more_axes: bool = False) -> Any:
     """Put `values` in place of the leaves. A record whose leaves change kind becomes `Blocks`.
@@ -42,10 +46,12 @@ def _build(tree: Tree, values: Iterator[Any], more_axes: bool) -> tuple[Any, boo
         return value, more_axes or type(value) is not tree.kind
     if isinstance(tree, Fixed):
         return tree.value, False
-    built = [_build(child, values, more_axes) for child in tree.children]
-    changed = any(is_changed for _, is_changed in built)
-    shell = tree.shell.as_blocks() if changed else tree.shell
-    return shell.build([child for child, _ in built]), changed
+    children, changed = [], False
+    for child in tree.children:
+        built, is_changed = _build(child, values, more_axes)
+        children.append(built)
+        changed |= is_changed
+    return (tree.shell.as_blocks() if changed else tree.shell).build(children), changed
 
 
 def leaves(tree: Tree, where: str = "") -> Iterator[tuple[str, Leaf]]:
@@ -57,21 +63,22 @@ def leaves(tree: Tree, where: str = "") -> Iterator[tuple[str, Leaf]]:
             yield from leaves(child, tree.shell.path(where, key))
 
 
-def alongside(tree: Tree, other: Any, where: str) -> Iterator[tuple[str, Any]]:
+def alongside(tree: Tree, other: Any, where: str) -> list[tuple[str, Any]]:
     """What `other` holds at each leaf of `tree`, with its path. Keys may come in any order."""
-    if isinstance(tree, Leaf):
-        yield where, other
-    elif isinstance(tree, Branch):
-        shell, opened = tree.shell, open_container(other)
-        parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
-        if opened is None or parts.keys() != set(shell.keys):
-            size = f" of {len(parts)}" if opened else ""
-            raise _StructureError(
-                f"{where} must be a {shell.cls.__name__} with the entries {list(shell.keys)}, "
-                f"but is {describe(other)}{size}"
-            )
-        for key, child in zip(shell.keys, tree.children):
-            yield from alongside(child, parts[key], shell.path(where, key))
+    if not isinstance(tree, Branch):
+        return [(where, other)] if isinstance(tree, Leaf) else []
+    shell, opened = tree.shell, open_container(other)
+    parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
+    if opened is None or parts.keys() != set(shell.keys):
+        size = f" of {len(parts)}" if opened else ""
+        raise _StructureError(
+            f"{where} must be a {shell.cls.__name__} with the entries {list(shell.keys)}, "
+            f"but is {describe(other)}{size}"
+        )
+    found = []
+    for key, child in zip(shell.keys, tree.children):
+        found += alongside(child, parts[key], shell.path(where, key))
+    return found
 
 
 class _StructureError(KindError, ValueError):
@@ -82,7 +89,7 @@ def typed_parts(value: Any, found: list[Any], classes: Any = Value) -> Tree:
     """Collect the typed values in any object as they are, converting and refusing nothing."""
     if isinstance(value, classes):
         found.append(value)
-        return Leaf(type(value))
+        return leaf_of(type(value))
     if (opened := open_container(value)) is None:
         return Fixed(value)
     before = len(found)

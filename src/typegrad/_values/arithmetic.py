@@ -12,7 +12,7 @@ from typegrad._ops.products import matmul, outer
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad._values.convert import is_number
-from typegrad._values.operands import by_rank, operands, promoted, raw_of
+from typegrad._values.operands import broadcast_kind, by_rank, operands, promoted, raw_of
 from typegrad._values.standins import StagedArray
 from typegrad.errors import KindError, ShapeError
 
@@ -47,16 +47,21 @@ def _operators(
             b = other._raw
             if a.dtype is b.dtype and (kind is kinds.Scalar or a.shape == b.shape):
                 return typed(kind, apply(a, b))
-        elif type(other) is float or type(other) is int:
+        elif isinstance(other, (float, int)):
             return typed(kind, apply(a, float(other)))
-        elif type(other) is kinds.Scalar and a.dtype is other._raw.dtype:
-            return typed(kind, apply(a, other._raw))
+        elif isinstance(other, Arithmetic) and a.dtype is other._raw.dtype:
+            if not other._raw.shape:
+                return typed(kind, apply(a, other._raw))
+            if kind is kinds.Scalar:
+                return typed(type(other), apply(a, other._raw))
+            kind, (a, b) = broadcast_kind(symbol, (self, other))
+            return typed(kind, apply(a, b))
         elif not isinstance(other, Value) and _is_foreign(other):
             return NotImplemented
         return general(self, other)
 
     def reflected(self: Any, other: Any) -> Any:
-        if type(other) is float or type(other) is int:
+        if isinstance(other, (float, int)):
             return typed(type(self), apply(float(other), self._raw))
         return NotImplemented if _is_foreign(other) else general(other, self)
 

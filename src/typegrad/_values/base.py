@@ -59,12 +59,12 @@ class Value:
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._raw.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return math.prod(self.shape)
+        return math.prod(self._raw.shape)
 
     def numpy(self) -> Any:
         """A writable copy. Raises on a value that is being differentiated."""

@@ -17,6 +17,7 @@ from typegrad._values.standins import Number, StagedArray
 from typegrad.errors import KindError, ShapeError, UsageError
 
 _HOLDERS = (Value, Number, StagedArray)
+_NUMBERS = (float, int, Number, np.bool_, numbers.Real)
 _PLAIN = frozenset([float, int, bool, np.float64, np.float32, np.int64])
 _REFUSED = {
     "c": "complex numbers",
@@ -64,6 +65,8 @@ def _gathered(data: Any, what: str) -> Raw:
     """The data as one engine value of any real dtype, which may share the caller's memory."""
     if isinstance(data, _HOLDERS):
         return data._raw
+    if type(data) is np.ndarray and data.dtype.kind in "biuf":
+        return data
     if isinstance(data, Iterator):
         data = list(data)
     if isinstance(data, list | tuple) and not _PLAIN.issuperset(map(type, data)):
@@ -111,7 +114,7 @@ def _from_objects(array: Any, what: str) -> Raw:
 
 def is_number(x: object) -> bool:
     """Whether `x` is a plain real number, which takes the precision of what it meets."""
-    return isinstance(x, float | int | Number | np.bool_ | numbers.Real)
+    return isinstance(x, _NUMBERS)
 
 
 def integer(x: Any, what: str) -> int:

@@ -128,8 +128,12 @@ class _WithAxes(Differentiable, Access):
     @property
     def T(self) -> "_WithAxes":
         """The transpose: a column becomes a row, and axes reverse their order."""
-        raw = shaping.transpose(self._raw, range(self.ndim)[::-1])
-        return by_rank(raw, RowVector if type(self) is ColumnVector else ColumnVector)
+        kind = type(self)
+        if kind is Matrix:
+            return wrap(Matrix, shaping.swap_last(self._raw))
+        if kind is Tensor:
+            return wrap(Tensor, shaping.transpose(self._raw, range(self.ndim)[::-1]))
+        return wrap(RowVector if kind is ColumnVector else ColumnVector, self._raw)
 
     @property
     def at(self) -> At:

@@ -9,7 +9,7 @@ import numpy as np
 
 from typegrad._core.primitive import Elementwise, as_dtype, quietly
 from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw
-from typegrad._ops.shaping import reshape
+from typegrad._ops.shaping import all_axes, reshape
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad._values.convert import integer, is_number
@@ -38,21 +38,24 @@ def vector_along(x: Any, axis: int) -> Kind:
 
 def after_reducing(x: Any, axes: Sequence[int], raw: Raw) -> Any:
     """Type what is left of `x` without `axes`."""
-    return by_rank(raw, kinds.CV if x.ndim - 1 in axes else vector_along(x, x.ndim - 1))
+    last = x.ndim - 1
+    return by_rank(raw, kinds.CV if last in axes else vector_along(x, last))
 
 
 def axis_of(x: Any, axis: Any, what: str) -> int:
-    position = integer(axis, f"the axis of {what}")
-    if not -x.ndim <= position < x.ndim:
+    position, rank = axis if type(axis) is int else integer(axis, f"the axis of {what}"), x.ndim
+    if not -rank <= position < rank:
         raise ShapeError(f"{what} got axis={position}, which {describe(x)} does not have")
-    return int(position % x.ndim)
+    return int(position % rank)
 
 
 def axes_of(x: Any, axis: Any, what: str) -> tuple[int, ...]:
     """A user's `axis=`, which is None, one or several, as ascending positions."""
     if axis is None:
-        return tuple(range(x.ndim))
-    axes = [axis_of(x, one, what) for one in (axis if isinstance(axis, Sequence) else [axis])]
+        return all_axes(x.ndim)
+    if type(axis) is int or not isinstance(axis, Sequence):
+        return (axis_of(x, axis, what),)
+    axes = [axis_of(x, one, what) for one in axis]
     if len(set(axes)) < len(axes):
         raise ShapeError(f"{what} got axis={axis}, which names an axis twice")
     return tuple(sorted(axes))
@@ -102,8 +105,11 @@ def _kind(x: Any) -> Kind:
 
 def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
     """The kind that typed values or masks combine to, and raw values that broadcast so."""
-    widest = max(values, key=lambda x: len(x._raw.shape))
-    kind, shape = _kind(widest), widest.shape
+    widest = values[0]
+    for x in values:
+        if len(x._raw.shape) > len(widest._raw.shape):
+            widest = x
+    kind, shape = _kind(widest), widest._raw.shape
     raws = []
     for x in values:
         raw, own = x._raw, _kind(x)

@@ -32,7 +32,7 @@ def _count(x: Raw, axes: Sequence[int]) -> int:
 
 
 def _mean(x: Raw, axes: Sequence[int], ddof: int = 0) -> Raw:
-    return ops.divide(total(x, axes), float(max(_count(x, axes) - ddof, 0)))
+    return ops.divide.binary(total(x, axes), float(max(_count(x, axes) - ddof, 0)))
 
 
 def _product(x: Raw, axes: Sequence[int]) -> Raw:

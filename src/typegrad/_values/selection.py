@@ -49,6 +49,8 @@ def _entry(item: Any, size: int) -> Entry:
 
 
 def span_of(item: slice, size: int) -> range | _Run:
+    if type(item.start) in _PLAIN_BOUNDS and type(item.stop) in _PLAIN_BOUNDS and item.step is None:
+        return range(size)[item]
     if isinstance(item.start, Number) and isinstance(item.stop, Number) and item.step is None:
         terms = terms_of(item.stop - item.start)
         length = terms.get(None, 0)
@@ -57,8 +59,6 @@ def span_of(item: slice, size: int) -> range | _Run:
             is_whole = ops.less_equal(0, start) & ops.less_equal(start, size - length)
             check(is_whole, error=OutOfRangeError, message="a moving slice runs past the end")
             return _Run(ops.add(start, np.arange(length)))
-    if {type(item.start), type(item.stop)} <= _PLAIN_BOUNDS and item.step is None:
-        return range(size)[item]
     bounds = [
         None if bound is None else integer(bound, "the bound of a slice")
         for bound in (item.start, item.stop, item.step)
