@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 from typegrad._compiler.frontend import Generality, Refused, Traced, UnderTransform, trace
-from typegrad._compiler.frontend.session import Location
 from typegrad._compiler.frontend.tracing import location_of
 from typegrad._compiler.launcher import Launcher, Otherwise
 from typegrad._compiler.native import compile_block
@@ -17,7 +16,6 @@ from typegrad._core.staging import current_stage
 from typegrad._core.tracebacks import shorten
 from typegrad._core.tracing import Tracer
 from typegrad._transforms.compiled import Compiled
-from typegrad._trees.tree import typed_parts
 from typegrad._values.base import Value
 from typegrad._values.standins import Number
 from typegrad.errors import CompileError, CompileWarning
@@ -94,9 +92,7 @@ class Dispatcher:
         while status != FAILED:
             if is_new and status != UNSAFE:
                 # Its guards do not hold even now, so they never will.
-                return self._after_success(
-                    args, keywords, "reads something that differs every time"
-                )
+                return self._after_success(args, keywords, "reads what differs every time")
             careful = careful or status == UNSAFE
             known, is_new = self._variants, False
             fitting = (v for v in known if v not in tried and (v.is_careful or not careful))
@@ -197,12 +193,11 @@ class Dispatcher:
             )
         if not self._has_warned:
             self._has_warned = True
-            where: Location = refused.where
             message = f"{self._owner} runs uncompiled: {refused}"
-            warnings.warn_explicit(message, CompileWarning, where.filename, where.line)
+            warnings.warn_explicit(message, CompileWarning, *refused.where)
 
 
 def _is_under_transform(args: Args, keywords: Keywords) -> bool:
-    found: list[Any] = []
-    typed_parts((args, keywords), found, (Value, Number))
+    """A quick look at the arguments themselves. Tracing finds what lies deeper."""
+    found = (x for x in (*args, *keywords.values()) if isinstance(x, Value | Number))
     return current_stage() is not None or any(isinstance(x._raw, Tracer) for x in found)

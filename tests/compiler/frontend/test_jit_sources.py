@@ -132,6 +132,27 @@ def test_without_source_nothing_is_frozen(body):
         assert len({compiled(X).item() for _ in range(3)}) == 3
 
 
+def test_without_source_lists_are_shared():
+    module = without_source("""
+        import dataclasses
+
+        @dataclasses.dataclass
+        class Path:
+            points: list
+
+        def extended(points):
+            points.append(points[-1] * 2)
+            return points
+
+        def f(x):
+            points = [x]
+            path = Path(points)
+            extended(extended(points)).append(x * x)
+            return path, sum(path.points)
+    """)
+    agree(module["f"], X, Y)
+
+
 def test_without_source_a_closure_keeps_its_state():
     def repeat(action):
         for _ in range(20):

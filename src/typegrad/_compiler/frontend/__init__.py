@@ -6,7 +6,8 @@ reads, writes and calls. From the bottom up:
 - `origins`, `outside`: what is read from outside becomes an input or a guard.
 - `heap`, `layouts`, `merging`: the program's own state, and how that of two paths is joined.
 - `control`, `iteration`: branches and loops become nested blocks, or else guards.
-- `attributes`, `sequences`, `operators`, `methods`, `intrinsics`, `prelude`: Python's data model.
+- `attributes`, `sequences`, `operators`, `methods`: Python's data model.
+- `intrinsics`, `iterators`, `scalars`, `prelude`: its built-in functions.
 - `expressions`, `patterns`, `statements`, `functions`: its syntax. `sourceless` does without.
 - `calls`, `library`, `numeric`: which calls are traced, run as they are, or refused.
 """

@@ -13,7 +13,6 @@ from typegrad._compiler.frontend.signals import Refusal
 from typegrad._values.standins import Number, StagedArray
 
 _OF_SHAPE = ("shape", "ndim", "size", "dtype")
-_STEADY_PACKAGES = frozenset(["typegrad", "typing", "builtins", *objects.NUMERIC_PACKAGES])
 
 
 def get_attribute(session: Session, owner: Any, name: str) -> Any:
@@ -21,7 +20,7 @@ def get_attribute(session: Session, owner: Any, name: str) -> Any:
     if name == "__class__":
         return type_of(session, owner)
     if isinstance(owner, types.ModuleType | type):
-        if objects.package_of(owner) in _STEADY_PACKAGES:
+        if objects.has_fixed_attributes(owner):
             return getattr(owner, name)
         return outside.attribute(owner, name)
     if name in _OF_SHAPE:

@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -37,6 +37,7 @@ from typegrad._ops.checks import check
 from typegrad._ops.elementwise import where
 from typegrad._values.standins import Number
 
+T = TypeVar("T")
 Condition = bool | Number
 Action = Callable[[], object]
 
@@ -46,7 +47,7 @@ _MOST_WIDENINGS = 50
 def negate(session: Session, condition: Condition) -> Condition:
     if isinstance(condition, bool):
         return not condition
-    return session.outside.derived(Number(~condition._raw), operator.not_, condition)  # type: ignore[no-any-return]
+    return session.outside.derived(Number(~condition._raw), operator.not_, condition)
 
 
 def require(condition: Condition, error: type[BaseException], message: str) -> None:
@@ -122,9 +123,9 @@ def choose(
     session: Session,
     position: Position,
     condition: Condition,
-    if_true: Callable[[], Any],
-    if_false: Callable[[], Any],
-) -> Any:
+    if_true: Callable[[], T],
+    if_false: Callable[[], T],
+) -> T:
     """The value of a conditional expression."""
     if isinstance(condition, bool):
         return if_true() if condition else if_false()
@@ -136,19 +137,19 @@ def choose(
         lambda: write(result, if_true()),
         lambda: write(result, if_false()),
     )
-    return load(session, result)
+    return cast(T, load(session, result))
 
 
 def both(
     session: Session, position: Position, first: Condition, second: Callable[[], Condition]
 ) -> Condition:
-    return choose(session, position, first, second, lambda: False)  # type: ignore[no-any-return]
+    return choose(session, position, first, second, lambda: False)
 
 
 def either(
     session: Session, position: Position, first: Condition, second: Callable[[], Condition]
 ) -> Condition:
-    return choose(session, position, first, lambda: True, second)  # type: ignore[no-any-return]
+    return choose(session, position, first, lambda: True, second)
 
 
 def holds_for(x: Any, test: Callable[[Any], Any]) -> Any:
@@ -263,7 +264,7 @@ def _write_back(
         for raw in own:
             suggest_name(raw, place.name)
         value = layout.build(iter(own))
-        session.heap.write(place, session.received(value, [position]) if own else value)
+        session.heap.write(place, session.received(value, [position]))
 
 
 def try_loop(

@@ -124,7 +124,7 @@ def _mapping(node: ast.expr, frame: Frame) -> dict[Any, Any]:
     value = evaluate(node, frame)
     if not isinstance(value, dict):
         raise Refusal(f"unpacks a {type(value).__name__} with **")
-    return operators.shallow(frame.session, value)  # type: ignore[no-any-return]
+    return dict(operators.shallow(frame.session, value))
 
 
 def _dict(node: ast.Dict, frame: Frame) -> Any:

@@ -176,10 +176,13 @@ class Table:
         return [spec._replace(shape=(self.size.extra, *spec.shape)) for spec in self.item.specs()]
 
     def build(self, raws: Iterator[Raw]) -> Any:
+        return [self.rows(raws)]
+
+    def rows(self, raws: Iterator[Raw]) -> Rows:
         size = self.size or Size(Number(next(raws), LONGEST), 0)
         columns = [next(raws) for _ in self.item.specs()]
         last = [next(raws) for _ in columns] if self.is_taped else []
-        return [Rows(self.item, size, columns, self.is_taped, last)]
+        return Rows(self.item, size, columns, self.is_taped, last)
 
 
 Layout = Same | Leaf | Tree | Lost | Maybe | Choice | Table

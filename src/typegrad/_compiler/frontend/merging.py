@@ -278,7 +278,7 @@ def _present(x: Any, absent: Any) -> Any:
 
 def _no_rows(item: Layout) -> Rows:
     empty = Table(item, Size(None, 0), is_taped=True)
-    return empty.build(map(zeros, empty.specs()))[0]  # type: ignore[no-any-return]
+    return empty.rows(map(zeros, empty.specs()))
 
 
 def _stored(tapes: Sequence[Raw], slot: Raw, raws: Sequence[Raw]) -> list[Raw]:

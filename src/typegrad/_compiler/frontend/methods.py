@@ -11,29 +11,11 @@ from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 
-_MUTATING = frozenset(
-    [
-        "append",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "clear",
-        "reverse",
-        "sort",
-        "update",
-        "setdefault",
-        "popitem",
-        "add",
-        "discard",
-        "difference_update",
-        "intersection_update",
-        "symmetric_difference_update",
-        "move_to_end",
-        "fill",
-        "put",
-        "partition",
-    ]
+_MUTATING = (
+    *("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"),
+    *("update", "setdefault", "popitem", "move_to_end", "add", "discard"),
+    *("difference_update", "intersection_update", "symmetric_difference_update"),
+    *("fill", "put", "partition"),
 )
 
 

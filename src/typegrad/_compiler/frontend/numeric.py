@@ -23,41 +23,16 @@ from typegrad._values.standins import Number, StagedArray
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.mean), type)
 _PURE_MODULES = ("numpy", "math", "cmath", "fractions", "scipy.special", "scipy.linalg")
-# Names in NumPy that read or write files, global state or their arguments.
+# Names in those that draw random numbers, or touch files, global state or their arguments.
 _IMPURE_PREFIXES = (
     *("load", "save", "fromfile", "genfromtxt", "fromregex", "memmap", "tofile", "dump", "info"),
     *("seterr", "geterr", "set_", "get_", "setbuf", "setflags", "setfield", "datetime64"),
-    *("resize", "nditer", "vectorize", "frompyfunc", "show_", "__setitem__"),
+    *("resize", "nditer", "vectorize", "frompyfunc", "show_", "__setitem__", "rand", "clarkson"),
 )
-_PANDAS_METHODS = frozenset(
-    [
-        "to_numpy",
-        "to_list",
-        "tolist",
-        "astype",
-        "abs",
-        "mean",
-        "median",
-        "sum",
-        "prod",
-        "std",
-        "var",
-        "min",
-        "max",
-        "quantile",
-        "count",
-        "cumsum",
-        "diff",
-        "dot",
-        "unique",
-        "nunique",
-        "copy",
-        "head",
-        "tail",
-        "isna",
-        "notna",
-        "item",
-    ]
+_PANDAS_METHODS = (
+    *("to_numpy", "to_list", "tolist", "item", "astype", "copy", "head", "tail", "isna", "notna"),
+    *("mean", "median", "sum", "prod", "std", "var", "min", "max", "quantile", "count"),
+    *("abs", "cumsum", "diff", "dot", "unique", "nunique"),
 )
 
 

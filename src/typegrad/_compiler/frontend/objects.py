@@ -1,5 +1,6 @@
 """What sort of object something is, as far as tracing cares."""
 
+import builtins
 import enum
 import fractions
 import types
@@ -20,6 +21,7 @@ HOLDERS = (Value, Number, StagedArray)
 NUMBERS = (Number, int, float, np.integer, np.floating, np.bool_)
 # Their functions have no hidden state, apart from the few that `numeric` refuses.
 NUMERIC_PACKAGES = frozenset(["numpy", "scipy", "pandas", "math", "cmath", "fractions"])
+_KNOWN_PACKAGES = frozenset(["typegrad", "typing", *NUMERIC_PACKAGES])
 
 _PLAIN = (
     type(None),
@@ -39,7 +41,7 @@ _PLAIN = (
     types.GenericAlias,
     types.UnionType,
 )
-_HEAP_TYPE = 1 << 9  # The flag of classes that a `class` statement made.
+_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 
 
 def package_of(x: Any) -> str:
@@ -53,6 +55,13 @@ def package_of(x: Any) -> str:
     else:
         name = type(x).__module__
     return str(name).partition(".")[0]
+
+
+def has_fixed_attributes(owner: types.ModuleType | type) -> bool:
+    """Whether the attributes of a module or class are taken never to change."""
+    if isinstance(owner, type):
+        return not is_users_class(owner)
+    return package_of(owner) in _KNOWN_PACKAGES or owner is builtins
 
 
 def is_plain(x: Any) -> bool:
@@ -79,8 +88,11 @@ def is_symbolic(x: Any) -> bool:
 
 def is_users_class(cls: type) -> bool:
     """Whether the instances of `cls` get their behaviour from Python code that is traced."""
-    known = package_of(cls) in {"typegrad", "builtins", "typing", *NUMERIC_PACKAGES}
-    return bool(cls.__flags__ & _HEAP_TYPE) and not known
+    return _is_python_class(cls) and package_of(cls) not in _KNOWN_PACKAGES
+
+
+def _is_python_class(cls: type) -> bool:
+    return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
 
 
 def class_attribute(classes: Sequence[type], name: str) -> Any:
@@ -93,7 +105,7 @@ def fields_of(instance: Any) -> dict[str, Any]:
     fields = {
         name: getattr(instance, name)
         for cls in type(instance).__mro__
-        if cls.__flags__ & _HEAP_TYPE
+        if _is_python_class(cls)
         for name, slot in vars(cls).items()
         if isinstance(slot, types.MemberDescriptorType) and hasattr(instance, name)
     }
@@ -102,9 +114,8 @@ def fields_of(instance: Any) -> dict[str, Any]:
 
 def is_instance(x: Any) -> bool:
     """Whether `x` is no more than a class of the user's and the attributes that it holds."""
-    *classes, _ = type(x).__mro__
-    is_pure = all(cls.__flags__ & _HEAP_TYPE for cls in classes)
-    return is_pure and is_users_class(type(x)) and not is_plain(x)
+    cls: Any = type(x)
+    return is_users_class(cls) and cls.__new__ is object.__new__
 
 
 def opened(x: Any) -> tuple[Shell, Sequence[Any]] | None:

@@ -9,7 +9,7 @@ import functools
 import operator
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,8 @@ from typegrad._values.arithmetic import as_mask
 from typegrad._values.base import Value, wrap
 from typegrad._values.convert import real_data
 from typegrad._values.standins import Number, StagedArray
+
+T = TypeVar("T")
 
 _LARGEST_ORIGIN = 200  # Longer chains of operations on outside values are not redone per call.
 _FIXED_TYPES = (
@@ -124,7 +126,7 @@ class Outside:
         answer = self._attempt(question, sources, {})
         return self.pin(Source(_applied(question, sources, {}, label), answer))
 
-    def derived(self, result: Any, function: Callable[..., Any], *operands: Any) -> Any:
+    def derived(self, result: T, function: Callable[..., Any], *operands: Any) -> T:
         """Remember how a staged number follows from outside ones, in case Python needs it."""
         if isinstance(result, Number) and self.source(result) is None:
             sources = [
@@ -227,7 +229,7 @@ class Outside:
         items = [self.read(item(origin, i), x) for i, x in enumerate(value)]
         return tuple.__new__(type(value), items)
 
-    def _typed(self, origin: Origin, value: Value) -> Value:
+    def _typed(self, origin: Origin, value: Value) -> Any:
         self.guard(origin, Test.HAS_TYPE, type(value))
         raw = self._input(Attribute(origin, "_raw"), value._raw)
         if isinstance(value, kinds.Mask):
@@ -235,8 +237,7 @@ class Outside:
             standin = as_mask(value._kind, raw)
         else:
             standin = wrap(type(value), raw)
-        self._track(standin, Source(origin, value))
-        return standin  # type: ignore[no-any-return]
+        return self._track(standin, Source(origin, value))
 
     def _number(self, origin: Origin, value: Any) -> Number:
         self.guard(origin, Test.HAS_TYPE, type(value))

@@ -70,15 +70,16 @@ def listed(items: Sequence[Any]) -> Indexed:
     return Indexed(len(items), items.__getitem__, is_uniform=False)
 
 
-def _contents(session: Session, x: Any) -> Sequence[Any]:
+def _contents(session: Session, x: Any) -> Any:
+    """The items of an iterable that has no positions."""
     if not session.outside.source(x):
         return session.drained(iter(x))
     if isinstance(x, Iterator):
         raise Refusal(f"advances a {type(x).__name__} that it did not make itself")
     if isinstance(x, dict):
-        return session.outside.ask(tuple, x)  # type: ignore[no-any-return]
+        return session.outside.ask(tuple, x)
     if isinstance(x, Blocks | KeysView | ValuesView | ItemsView | set | Sequence):
-        return numeric.evaluate(session, tuple, [x])  # type: ignore[no-any-return]
+        return numeric.evaluate(session, tuple, [x])
     raise Refusal(f"loops over a {type(x).__name__}")
 
 

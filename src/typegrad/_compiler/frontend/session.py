@@ -10,7 +10,7 @@ import numpy as np
 
 from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import Heap, Hints, Position
-from typegrad._compiler.frontend.layouts import Rows, decided, rows_in
+from typegrad._compiler.frontend.layouts import Possibly, Rows, decided, rows_in
 from typegrad._compiler.frontend.merging import Merger
 from typegrad._compiler.frontend.origins import Fixed
 from typegrad._compiler.frontend.outside import Outside
@@ -115,6 +115,8 @@ class Session:
     def received(self, x: Any, joined_at: Sequence[Position] = ()) -> Any:
         """Take over the objects in a fresh result of code that is not traced."""
         x = self.original(x)
+        if isinstance(x, Possibly):
+            self.received(x.value, joined_at)
         if self.heap.owns(x) or self.outside.source(x) is not None or objects.is_library(x):
             return x
         contents = objects.opened(x) if joined_at else open_container(x)

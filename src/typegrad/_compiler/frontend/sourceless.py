@@ -42,7 +42,11 @@ class Bridge:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._proxies: dict[int, Proxy] = {}
+        # What running code gets for each of the tracer's objects, by the id of that object.
+        self._doubles: dict[int, tuple[Any, Any]] = {}
+        # The tracer's read-only copies of the running code's lists and dicts, by their ids.
+        self._copies: dict[int, Any] = {}
+        self._stored: list[Any] = []  # Those that objects hold, whose copies must keep up.
 
     def call(self, function: types.FunctionType, bound: inspect.BoundArguments) -> Any:
         session, code, caller = self.session, function.__code__, self.session.where
@@ -51,11 +55,10 @@ class Bridge:
         for name, variable in captured(session, function).items():
             assert isinstance(variable, OutsideCell)
             if objects.is_generated(code):
-                cells.append(
-                    types.CellType(self.wrap(session.entered(variable.cell.cell_contents)))
-                )
+                value = session.entered(variable.cell.cell_contents)
             else:
-                cells.append(types.CellType(self.wrap(load_cell(session, variable, name))))
+                value = load_cell(session, variable, name)
+            cells.append(types.CellType(self.wrap(value)))
         if is_users(function):
             session.where = Location(code.co_filename, code.co_firstlineno)
             session.note(f"{code.co_name} has no source text, so its branches are guarded")
@@ -69,7 +72,15 @@ class Bridge:
         if self.session.heap.depth > function.__globals__.depth:
             raise NeedsValue(f"{function.__name__} has no source text, and may keep a state")
         named = {name: self.wrap(x) for name, x in keywords.items()}
-        return self.unwrap(function(*map(self.wrap, args), **named))
+        return self.take(function(*map(self.wrap, args), **named))
+
+    def take(self, x: Any) -> Any:
+        """Hand control back to the tracer, along with `x`."""
+        self.unwrap(tuple(self._stored))
+        return self.unwrap(x)
+
+    def will_store(self, values: Sequence[Any]) -> None:
+        self._stored += [x for x in values if type(x) in (list, dict)]
 
     def wrap(self, x: Any) -> Any:
         x = self.session.original(x)
@@ -79,19 +90,18 @@ class Bridge:
         is_plain = objects.is_plain(x) and not isinstance(x, types.GenericAlias)
         if isinstance(x, Value | Number) or is_plain or is_error or runs_itself(x):
             return x
-        if id(x) not in self._proxies:
-            self._proxies[id(x)] = Proxy(self, x)
-        return self._proxies[id(x)]
+        if id(x) not in self._doubles:
+            self._doubles[id(x)] = x, Proxy(self, x)
+        return self._doubles[id(x)][1]
 
     def unwrap(self, x: Any) -> Any:
-        """The object behind a proxy. The running code's own containers are copied, read-only."""
         cls = type(x)
         if cls is Proxy:
             return _parts(x)[1]
-        if cls is tuple or cls is list:
-            return cls(map(self.unwrap, x))
-        if cls is dict:
-            return {self.unwrap(key): self.unwrap(value) for key, value in x.items()}
+        if cls is tuple:
+            return tuple(map(self.unwrap, x))
+        if cls is list or cls is dict:
+            return self._copy(x)
         if cls is slice:
             return slice(*self.unwrap((x.start, x.stop, x.step)))
         if runs_itself(x):
@@ -99,6 +109,16 @@ class Bridge:
         elif isinstance(x, Iterator):
             return Cursor(self.session, seq.listed(self.unwrap(self.session.drained(x))))
         return x
+
+    def _copy(self, x: Any) -> Any:
+        copy = self._copies.setdefault(id(x), type(x)())
+        self._doubles[id(copy)] = copy, x
+        if type(x) is list:
+            copy[:] = map(self.unwrap, x)
+        else:
+            copy.clear()
+            copy.update(map(self.unwrap, x.items()))
+        return copy
 
 
 class _Globals(dict[str, Any]):
@@ -136,7 +156,7 @@ def _parts(proxy: Any) -> tuple[Bridge, Any]:
     return object.__getattribute__(proxy, "_parts")  # type: ignore[no-any-return]
 
 
-def _forward(action: Callable[..., Any]) -> Callable[..., Any]:
+def _forward(action: Callable[..., Any], *, stores: bool = False) -> Callable[..., Any]:
     """A special method that does `action(session, target, *args)`."""
 
     def method(proxy: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -144,7 +164,9 @@ def _forward(action: Callable[..., Any]) -> Callable[..., Any]:
         caller = sys._getframe(1)
         if isinstance(caller.f_globals, _Globals) and is_users(caller.f_globals.function):
             bridge.session.where = Location(caller.f_code.co_filename, caller.f_lineno)
-        given, named = bridge.unwrap((args, keywords))
+        if stores or (isinstance(target, type) and objects.is_users_class(target)):
+            bridge.will_store([*args, *keywords.values()])
+        given, named = bridge.take((args, keywords))
         return bridge.wrap(action(bridge.session, target, *given, **named))
 
     return method
@@ -180,10 +202,10 @@ class Proxy:
             raise Refusal("changes the length of a list while it loops over it")
 
     __call__ = _forward(lambda session, f, /, *args, **named: session.apply(f, args, named))
-    __setattr__ = _forward(attributes.set_attribute)
+    __setattr__ = _forward(attributes.set_attribute, stores=True)
     __delattr__ = _through(delattr)
     __getitem__ = _forward(seq.get_item)
-    __setitem__ = _forward(seq.set_item)
+    __setitem__ = _forward(seq.set_item, stores=True)
     __delitem__ = _forward(seq.delete_item)
     __contains__ = _forward(operators.contains)
     __next__ = _through(next)

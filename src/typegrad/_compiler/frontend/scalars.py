@@ -1,0 +1,101 @@
+"""The built-in, `math` and NumPy functions of plain numbers, on numbers that may be staged."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+import typegrad
+from typegrad._compiler.frontend import attributes, control, numeric, objects, prelude
+from typegrad._compiler.frontend.library import snapshot
+from typegrad._compiler.frontend.merging import raw_of
+from typegrad._compiler.frontend.session import Session
+from typegrad._core.primitive import as_dtype
+from typegrad._core.tracing import FLOAT64, INT
+from typegrad._ops import elementwise as ops
+from typegrad._values import kinds
+from typegrad._values.standins import Number, python_number
+
+_BINARY = (math.atan2, math.hypot, math.pow)
+STAGED_MATH = (
+    *(math.sqrt, math.cbrt, math.exp, math.expm1, math.log, math.log1p, math.log2, math.log10),
+    *(math.sin, math.cos, math.tan, math.asin, math.acos, math.atan),
+    *(math.sinh, math.cosh, math.tanh, math.asinh, math.acosh, math.atanh),
+    *(math.fabs, math.erf, math.erfc, math.lgamma, *_BINARY),
+)
+_OUR_NAMES = {
+    "absolute": "abs",
+    "fabs": "abs",
+    "pow": "power",
+    "lgamma": "gammaln",
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+}
+
+
+def as_float(session: Session, x: Any = 0.0) -> Any:
+    if isinstance(x, kinds.Scalar):
+        return x.item()
+    if isinstance(x, Number):
+        return session.outside.derived(Number(as_dtype(x._raw, FLOAT64)), float, x)
+    if method := attributes.special(session, x, "__float__"):
+        return session.run(method)
+    return numeric.evaluate(session, float, [x])
+
+
+def as_int(session: Session, x: Any = 0, *base: Any) -> Any:
+    if isinstance(x, kinds.Scalar):
+        x = x.item()
+    if not isinstance(x, Number):
+        return numeric.evaluate(session, int, [x, *base])
+    if x._raw.dtype.kind == "f":
+        control.require(abs(x) < 2.0**62, OverflowError, "a float is too large for an integer")
+    return session.outside.derived(Number(as_dtype(x._raw, INT)), int, x)
+
+
+def rounded(session: Session, x: Any, ndigits: Any = None) -> Any:
+    if isinstance(x, Number) and ndigits is None:
+        return session.outside.derived(session.run(prelude.round_half_even, x), round, x)
+    return numeric.evaluate(session, round, [x, ndigits])
+
+
+def power(session: Session, base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return session.run(operator.pow, base, exp)
+    return numeric.evaluate(session, pow, [base, exp, mod])
+
+
+def math_function(function: Any, session: Session, /, *args: Any) -> Any:
+    staged, arity = _staged(function.__name__), 2 if function in _BINARY else 1
+    if len(args) != arity or not any(map(objects.is_symbolic, args)):
+        return numeric.evaluate(session, function, args)
+    result = staged(*(as_float(session, x) for x in args))
+    # Where the result is not finite, `math` mostly raises; the uncompiled run finds out.
+    control.require(python_number(ops.isfinite(result._raw)), ValueError, "math domain error")
+    return session.outside.derived(result, function, *args)
+
+
+def predicate(function: Any, primitive: Any, session: Session, x: Any) -> Any:
+    result = python_number(primitive(as_dtype(raw_of(as_float(session, x)), FLOAT64)))
+    return session.outside.derived(result, function, x)
+
+
+def ufunc(function: np.ufunc, session: Session, /, *args: Any, **keywords: Any) -> Any:
+    """A ufunc on staged floats is staged too."""
+    if any(isinstance(x, kinds.Differentiable) for x in args):
+        return function(*(snapshot(session, x) for x in args), **keywords)
+    staged = _staged(function.__name__)
+    on_numbers = not keywords and all(isinstance(x, objects.NUMBERS) for x in args)
+    if staged and on_numbers and any(map(objects.is_symbolic, args)):
+        examples = [x.python_type(1) if isinstance(x, Number) else x for x in args]
+        with np.errstate(all="ignore"):
+            gives_float = type(function(*examples)) is np.float64
+        if gives_float:
+            return session.outside.derived(staged(*args), function, *args)
+    return numeric.evaluate(session, function, args, keywords)
+
+
+def _staged(name: str) -> Any:
+    """Our function for one of `math`, NumPy or SciPy, or None."""
+    name = _OUR_NAMES.get(name, name)
+    return getattr(typegrad, name, None) or getattr(typegrad.special, name, None)
