@@ -254,3 +254,82 @@ def test_an_alias_passes_its_arguments_on():
 
     total.__annotations__["pair"] = TypeAliasType("Two", tuple[T, T], type_params=(T,))[RV]
     assert listed(derive(total)((np.ones(1), np.zeros(1)))) == ((RV, [0]), (RV, [1]))
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [
+        lambda model: lambda: model.x,
+        lambda model: model.read,
+        lambda model: tg.jit(model.read),
+        lambda model: functools.partial(abs, model.x),
+    ],
+)
+def test_a_function_that_a_record_makes_of_itself_is_refused(capture):
+    @dataclass
+    class Model:
+        x: Scalar
+
+        def __post_init__(self):
+            self.activation = tg.tanh
+            self.get = capture(self)
+
+        def read(self):
+            return self.x
+
+    with pytest.raises(tg.KindError, match=r"m\.get is set outside __init__"):
+        derive(lambda m: m.get())(Model(Scalar(1)))
+
+
+def test_a_type_variable_that_stands_for_int_passes_through():
+    @dataclass
+    class Power(Generic[T]):
+        x: Scalar
+        degree: T
+
+    def power(p):
+        return p.x**p.degree
+
+    power.__annotations__["p"] = Power[int]
+    p = Power(Scalar(2), 3)
+    assert tg.tree_map(lambda x, g: x - g, p, derive(power)(p)).degree == 3
+    assert tg.block_matrix(tg.hessian(power)(p)).numpy().tolist() == [[12]]
+
+
+@pytest.mark.parametrize("stride", [2, (2, 3)])
+def test_a_union_of_constants_passes_through(stride):
+    @dataclass
+    class Layer:
+        x: Scalar
+        stride: int | tuple[int, ...]
+
+    assert derive(lambda layer: layer.x)(Layer(1, stride)).stride is stride
+
+
+def test_a_derivative_as_the_default_of_a_field_is_no_method():
+    slope = derive(lambda x, y: x * y)
+
+    @dataclass
+    class Layer:
+        backward: Callable = slope
+
+    assert listed(Layer().backward(2, 3)) == listed(slope(2, 3)) == ((Scalar, 3), (Scalar, 2))
+
+
+def test_a_method_skips_self_under_another_decorator():
+    @dataclass(frozen=True)
+    class Model:
+        w: Scalar
+
+        @functools.cache  # noqa: B019
+        @derive
+        def slope(self, x: Scalar) -> Scalar:
+            return self.w * x * x
+
+    assert listed(Model(Scalar(3)).slope(2)) == (Scalar, 12)
+
+
+def test_a_transformed_function_keeps_its_names():
+    fast = tg.jit(derive(listed))
+    assert (fast.__name__, fast.__qualname__) == ("listed", "listed")
+    assert repr(fast) == "jit(derive(listed))"

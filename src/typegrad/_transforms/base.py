@@ -22,8 +22,11 @@ class Transformed:
         self.maker = maker
         self.function = function
         self.options = options
-        self.is_method = False  # Its first argument is the object that it was looked up on.
-        self.__name__ = f"{maker.__name__}({name_of(function)})"
+        # Whether its first argument is the object that it was looked up on.
+        self.is_method = self.parameters.at(0).name == "self" and _is_class_being_defined()
+        self.name = f"{maker.__name__}({name_of(function)})"
+        self.__name__ = getattr(function, "__name__", None) or name_of(function)
+        self.__qualname__ = getattr(function, "__qualname__", self.__name__)
         self.__doc__ = getattr(function, "__doc__", None)
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -37,14 +40,15 @@ class Transformed:
             raise
 
     def __repr__(self) -> str:
-        return self.__name__
+        return self.name
 
     @property
     def __signature__(self) -> inspect.Signature:
         return signature_of(self.function).replace(return_annotation=inspect.Signature.empty)
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.as_method()
+        if name not in inspect.get_annotations(owner):  # The default of a field is no method.
+            self.as_method()
 
     def as_method(self) -> Self:
         self.is_method = True
@@ -74,6 +78,16 @@ class Transformed:
         _make_findable(self)
         state = {"is_method": True} if self.is_method else None
         return functools.partial(self.maker, **self.options), (self.function,), state
+
+
+def _is_class_being_defined() -> bool:
+    """Whether the transform was called in a class body. Another decorator may yet hide it there."""
+    frame: types.FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "typegrad":
+        frame = frame.f_back
+    if frame is None or frame.f_code.co_flags & inspect.CO_OPTIMIZED:  # As a function's code is.
+        return False
+    return "__qualname__" in frame.f_locals
 
 
 def _make_findable(transformed: Transformed) -> None:

@@ -39,7 +39,7 @@ class Checkpointed(Transformed):
 
         keep_structure = True
         if current_stage() is None:
-            raws = call_and_forget(self.__name__, run)
+            raws = call_and_forget(self.name, run)
         else:
             with Stage.nested() as stage:
                 outputs = run()

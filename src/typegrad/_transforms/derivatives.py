@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from typegrad._autodiff.jacobians import partials
+from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._core.tracing import Raw
 from typegrad._transforms.base import Transformed, unbound
 from typegrad._transforms.crosscheck import checks_everything, crosscheck
@@ -17,7 +18,7 @@ from typegrad._trees.tree import Tree, build, leaf_of, leaves
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
-from typegrad.errors import UsageError
+from typegrad.errors import KindError, UsageError
 
 _MODES = ("auto", "forward", "reverse")
 _DECORATING: Any = object()  # In place of the function, as in `@derive(wrt="x")`.
@@ -28,7 +29,7 @@ class Derivative(Transformed):
         super().__init__(maker, function, **options)
         if options["mode"] not in _MODES:
             raise UsageError(f"mode must be one of {_MODES}, not {options['mode']!r}")
-        self._tag = f"{self.__name__} [{options['tag']}]" if options["tag"] else self.__name__
+        self._tag = f"{self.name} [{options['tag']}]" if options["tag"] else self.name
         self._chosen: list[Target] | None = None
         # Whether this is a method shows only once its class is made.
         if self.parameters.at(0).name not in ("self", "cls"):
@@ -51,7 +52,7 @@ class Derivative(Transformed):
         call = Call(self.function, self.parameters, self._targets(), is_tuple, args, keywords)
         has_aux = options.get("has_aux", False)
         scalar_only = maker is grad or maker is value_and_grad
-        results = Results(self.__name__, call, scalar_only=scalar_only, has_aux=has_aux)
+        results = Results(self.name, call, scalar_only=scalar_only, has_aux=has_aux)
         if options["check"] or checks_everything():
             owners = [t.name for t, tree in zip(call.targets, call.trees) for _ in leaves(tree)]
             crosscheck(self._tag, results, call.inputs, owners)
@@ -106,6 +107,7 @@ def _needs_unbinding(function: Any, wrt: Any) -> bool:
     return names_self and parameters_of(function).at(0).name != "self"
 
 
+@with_short_tracebacks
 def derive(
     f: Any = _DECORATING,
     *,
@@ -124,11 +126,13 @@ def derive(
     return _derivative(derive, f, wrt=wrt, mode=mode, check=check, tag=tag)
 
 
+@with_short_tracebacks
 def jacobian(f: Any = _DECORATING, **options: Any) -> Any:
     """`derive` with the output first, as SciPy has it: `CV[N] -> CV[K]` gives `M[K, N]`."""
     return _derivative(jacobian, f, **_completed(**options))
 
 
+@with_short_tracebacks
 def grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
     """`derive`, with its options, for a function that returns a `Scalar`.
 
@@ -137,11 +141,13 @@ def grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
     return _derivative(grad, f, has_aux=has_aux, **_completed(**options))
 
 
+@with_short_tracebacks
 def value_and_grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
     """Like `grad`, but gives `(value, gradient)`; with `has_aux`, `((value, aux), gradient)`."""
     return _derivative(value_and_grad, f, has_aux=has_aux, **_completed(**options))
 
 
+@with_short_tracebacks
 def hessian(f: Any = _DECORATING, **options: Any) -> Any:
     """The second derivative of a function that returns a `Scalar`. It takes `derive`'s options."""
     if f is _DECORATING:
@@ -150,6 +156,13 @@ def hessian(f: Any = _DECORATING, **options: Any) -> Any:
 
 
 def _completed(
-    *, wrt: Any = None, mode: str = "auto", check: bool = False, tag: str | None = None
+    *,
+    wrt: Any = None,
+    mode: str = "auto",
+    check: bool = False,
+    tag: str | None = None,
+    **unknown: Any,
 ) -> dict[str, Any]:
+    if unknown:
+        raise KindError(f"{min(unknown)} is no option here; there are wrt, mode, check and tag")
     return {"wrt": wrt, "mode": mode, "check": check, "tag": tag}

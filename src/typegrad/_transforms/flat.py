@@ -28,9 +28,9 @@ def _is_integer(x: object) -> bool:
 
 
 class _IntegerSpotter(Reader):
-    """Notes the integers that stand beside typed values in a dict.
+    """Notes the integers beside typed values that may be `int` fields, for all one can tell.
 
-    They may be `int` fields of a TypedDict, whose instances do not know their class.
+    An instance does not know its TypedDict, nor what the type variables of its class stand for.
     """
 
     def __init__(self) -> None:
@@ -40,10 +40,11 @@ class _IntegerSpotter(Reader):
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
         position = len(self.found)
         tree = super().branch(shell, children, hint, where)
-        if shell.cls is dict and any(map(_is_integer, children)) and _holds_values(children):
+        has_fields = shell.is_record or shell.cls is dict
+        if has_fields and any(map(_is_integer, children)) and _holds_values(children):
             assert isinstance(tree, Branch)
-            for child, part in zip(children, tree.children):
-                if isinstance(part, Leaf) and _is_integer(child):
+            for child, part, declared in zip(children, tree.children, shell.hints(hint)):
+                if isinstance(part, Leaf) and _is_integer(child) and declared.origin is None:
                     self.integers[position] = child
                 position += len([*leaves(part)])
         return tree
@@ -80,6 +81,7 @@ def _typed(x: Any, where: str) -> Any:
     return as_kind(x, None, where) if is_number(x) or is_array(x) else x
 
 
+@with_short_tracebacks
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     """All values of `tree` in one `CV`, field by field and row by row, and the way back.
 

@@ -72,6 +72,8 @@ def signature_of(function: Any) -> inspect.Signature:
 def name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
+    if isinstance(getattr(function, "parameters", None), Parameters):  # A transform's result.
+        return str(function.name)
     return getattr(function, "__name__", type(function).__name__)
 
 

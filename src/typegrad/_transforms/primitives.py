@@ -27,7 +27,7 @@ class Operation(Transformed):
 
     def __init__(self, routine: Callable[..., Any], **rules: Any) -> None:
         super().__init__(primitive, routine, **rules)
-        self.__name__ = name_of(routine)
+        self.name = name_of(routine)
         # Annotations say what the routine gets. Only kinds also say what the operation takes.
         self._wanted = self.parameters
         keeps_kinds = rules["derivative"] is None
@@ -44,18 +44,18 @@ class Operation(Transformed):
                 break
             args.append(keywords.pop(name))
         if not args:
-            raise KindError(f"{self.__name__} needs its operands as positional arguments")
+            raise KindError(f"{self.name} needs its operands as positional arguments")
         constants = {name: self._constant(name, value) for name, value in keywords.items()}
         if self.derivative is None:
             return self._whole(self.parameters.conformed(args, {})[0], constants)
-        return elementwise(self.__name__, functools.partial(self._entry_by_entry, constants), *args)
+        return elementwise(self.name, functools.partial(self._entry_by_entry, constants), *args)
 
     def _constant(self, name: str, value: Any) -> Any:
         if isinstance(value, Number):
             return concrete(value._raw).item()
         if isinstance(value, Value | StagedArray) or not isinstance(value, Hashable):
             raise KindError(
-                f"{self.__name__} takes only unchanging options by keyword, but {name} is "
+                f"{self.name} takes only unchanging options by keyword, but {name} is "
                 f"{describe(value)}; pass it by position, as a typed value"
             )
         return value
@@ -69,7 +69,7 @@ class Operation(Transformed):
         self, rule: Any, given: Sequence[Kind], constants: Mapping[str, Any], dtype: DType
     ) -> Use:
         typed = [self._wanted.at(i).hint.origin in TYPED for i in range(len(given))]
-        return Use(self.__name__, self.function, rule, given, typed, constants, dtype)
+        return Use(self.name, self.function, rule, given, typed, constants, dtype)
 
     def _whole(self, args: Sequence[Any], constants: Mapping[str, Any]) -> Any:
         dtypes = {x.dtype for x in args if isinstance(x, kinds.Differentiable)}
@@ -78,9 +78,7 @@ class Operation(Transformed):
         def operand(x: Any) -> Raw:
             if isinstance(x, kinds.Index):
                 return x._raw
-            return (
-                number_raw(x, dtype) if is_number(x) else as_dtype(raw_of(x, self.__name__), dtype)
-            )
+            return number_raw(x, dtype) if is_number(x) else as_dtype(raw_of(x, self.name), dtype)
 
         raws = [operand(x) for x in args]
         given = [kinds.Scalar if is_number(x) else type(x) for x in args]

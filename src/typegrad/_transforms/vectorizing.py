@@ -149,7 +149,7 @@ class Vectorized(Transformed):
                 raise KindError(f"{self} needs results of one structure from all elements")
             return found
 
-        outputs = map_batch(self.__name__, per_element, mapped.raws)
+        outputs = map_batch(self.name, per_element, mapped.raws)
         return build(results[0], map(_typed, outputs))
 
 

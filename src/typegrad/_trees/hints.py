@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import builtins
 import dataclasses
+import enum
 import functools
 import inspect
 import sys
 import types
 import typing
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,16 @@ def _either(members: list[Hint]) -> Hint:
         return Hint(typed.pop(), loose=True)
     if not typed and others <= {float, int, bool, str}:
         return Hint(float) if float in others else members[0]
-    return UNKNOWN
+    return Hint(int) if all(map(_is_constant, members)) else UNKNOWN
+
+
+def _is_constant(hint: Hint) -> bool:
+    """Whether an annotation leaves no room for a value, as `tuple[int, ...]` does."""
+    if hint.origin in (int, bool, str, Ellipsis, Callable) or isinstance(
+        hint.origin, enum.EnumType
+    ):
+        return True
+    return hint.origin in (tuple, list, Sequence) and all(map(_is_constant, hint.args or [UNKNOWN]))
 
 
 @functools.lru_cache(maxsize=1024)

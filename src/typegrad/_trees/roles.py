@@ -6,13 +6,16 @@ import collections.abc
 import dataclasses
 import enum
 import functools
+import gc
+import types
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container
 from typegrad._trees.hints import TYPED, Hint
-from typegrad._trees.tree import Branch, Fixed, Tree, leaf_of, typed_parts
+from typegrad._trees.tree import Branch, Fixed, Tree, leaf_of
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe
 from typegrad._values.convert import is_number, real_data
@@ -22,6 +25,7 @@ from typegrad.errors import KindError, TypegradError
 
 _PASSING: tuple[Any, ...] = (
     int,
+    np.integer,
     str,
     bytes,
     type(None),
@@ -107,8 +111,8 @@ class Reader:
         if isinstance(value, kinds.Differentiable):
             return Fixed(value) if origin is int else self.leaf(value, None, where)
         if (opened := open_container(value)) is not None:
-            is_function = origin is collections.abc.Callable
-            return Fixed(value) if is_function else self.branch(*opened, hint, where)
+            is_constant = origin is collections.abc.Callable or origin is int
+            return Fixed(value) if is_constant else self.branch(*opened, hint, where)
         if (origin is not None and issubclass(origin, _PASSING)) or is_truth(value):
             return Fixed(value)
         if (is_number(value) and not isinstance(value, enum.Enum)) or is_array(value):
@@ -150,7 +154,7 @@ def _refuse_derived_state(shell: Shell, where: str) -> None:
     """State that a dataclass computes for itself would not follow the fields that are varied."""
     derived = list(_computed_fields(shell.cls))
     for name, value in (shell.extras or {}).items():
-        if not isinstance(typed_parts(value, [], kinds.Differentiable), Fixed):
+        if _reaches(value, (kinds.Differentiable, shell.cls), set()):
             derived.append(name)
     for name in derived:
         if name not in constant_fields(shell.cls):
@@ -158,6 +162,27 @@ def _refuse_derived_state(shell: Shell, where: str) -> None:
                 f"{where}.{name} is set outside __init__ (init=False), so no derivative would flow "
                 "through it; make it a property, or mark it with field(metadata=tg.CONSTANT)"
             )
+
+
+def _reaches(x: Any, classes: tuple[type, ...], seen: set[int]) -> bool:
+    """Whether `x` is, holds or closes over an instance of one of the classes."""
+    if isinstance(x, classes):
+        return True
+    if id(x) in seen:
+        return False
+    seen.add(id(x))
+    parts: Iterable[Any] = ()
+    if isinstance(x, types.FunctionType):
+        parts = [*(x.__defaults__ or ()), *gc.get_referents(*(x.__closure__ or ()))]
+    elif isinstance(x, types.MethodType):
+        parts = [x.__self__]
+    elif isinstance(x, functools.partial):
+        parts = [x.func, *x.args, *x.keywords.values()]
+    elif (opened := open_container(x)) is not None:
+        parts = opened[1]
+    elif callable(x):  # A transform's result, or a cache.
+        parts = [getattr(x, name, None) for name in ("function", "__wrapped__")]
+    return any(_reaches(part, classes, seen) for part in parts)
 
 
 def check_annotation(hint: Hint, where: str) -> None:
