@@ -41,6 +41,11 @@ _TINY_VECTOR = 7
 _TINY_SIZE = 64
 
 
+def power_of_two(most: int) -> int:
+    """The greatest one that does not exceed a positive number."""
+    return 1 << (most.bit_length() - 1)
+
+
 def is_tiny(shape: Shape) -> bool:
     """Whether loops of this shape are written out, so that their arrays can live in registers."""
     size = math.prod(shape)

@@ -107,9 +107,8 @@ class _Nest:
         elif store.combine is None or (store.fresh and store.is_one_to_one):
             self._write(point, store, point.evaluate(store.value))
         elif store.is_one_to_one:
-            self._write(
-                point, store, point.evaluate(combined(store.combine, store.target, store.value))
-            )
+            updated = combined(store.combine, store.target, store.value)
+            self._write(point, store, point.evaluate(updated))
         else:
             value = point.evaluate(store.value)
             if point.vector_axis is not None and store.reduces(point.vector_axis):
@@ -120,9 +119,7 @@ class _Nest:
         accumulator, term = self._accumulators[store], store.value
         old = accumulator.value
         name = term.name if isinstance(term, Apply) and term.dtype.kind == "f" else None
-        if name == RECURRENCE or (
-            name == "multiply" and store.combine == "add" and store.scan is None
-        ):
+        if name == RECURRENCE or (name, store.combine) == ("multiply", "add"):
             first, second, old = point.widened(*map(point.evaluate, children(term)), old)
             operands = (first, old, second) if name == RECURRENCE else (first, second, old)
             new = point.function.intrinsic("fmuladd", *operands)

@@ -98,7 +98,7 @@ def _not_empty(pieces: list[_Piece]) -> list[_Piece]:
 
 
 def _is_nearly_whole(piece: Lazy, result: Lazy) -> bool:
-    """Whether little work is wasted on the rest of the result, and its loads stray only a little."""
+    """Whether a masked piece wastes little work, and its loads stray little from their arrays."""
     missing = [whole - part for whole, part in zip(result.shape, piece.shape)]
     strays = (
         sum(abs(stride) * count for stride, count in zip(load.position.strides, missing))

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from typegrad._compiler.native.costs import work
+from typegrad._compiler.native.costs import power_of_two, work
 from typegrad._compiler.native.expressions import (
     Buffer,
     Expression,
@@ -147,7 +147,7 @@ class _Region:
         size = self._tile_size(total)
         summing = [member for member in self._members if _crosses_rows(member, member.rows)]
         affordable = [max(2, _terms_per_result(store) // _TERMS_PER_CHUNK) for store in summing]
-        chunks = _power_of_two(min(math.ceil(self._rows / size), _chunk_count(total), *affordable))
+        chunks = power_of_two(min(math.ceil(self._rows / size), _chunk_count(total), *affordable))
         tiled = Tiled(self._rows, size, chunks, prologue=[], body=[])
         closing: list[Statement] = []
         private = self._private_buffers(tiled)
@@ -174,7 +174,7 @@ class _Region:
         size = max(least, min(size, math.ceil(self._rows / _chunk_count(total))))
         if size >= _ROWS_FOR_VECTORS:
             return round_up(size, _ROWS_FOR_VECTORS)
-        return _power_of_two(size)
+        return power_of_two(size)
 
     def _private_buffers(self, tiled: Tiled) -> dict[Buffer, Buffer]:
         """A tile-sized stand-in, for each thread, of every array that only this region uses."""
@@ -190,11 +190,7 @@ class _Region:
 
 def _chunk_count(total_work: int) -> int:
     """A power of two, so that the chunks divide evenly among the usual numbers of cores."""
-    return min(_MAX_CHUNKS, _power_of_two(2 * total_work // MIN_WORK))
-
-
-def _power_of_two(most: int) -> int:
-    return 1 << (most.bit_length() - 1)
+    return min(_MAX_CHUNKS, power_of_two(2 * total_work // MIN_WORK))
 
 
 def _with_partial_result(store: Store, tiled: Tiled, closing: list[Statement]) -> Store:
