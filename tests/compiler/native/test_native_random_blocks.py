@@ -217,3 +217,8 @@ def test_random_block_cut_into_tiles(seed, monkeypatch):
     monkeypatch.setattr(tiling, "MIN_WORK", 10)
     monkeypatch.setattr(tiling, "_MIN_SEED_SIZE", 16)
     check_random_block(seed)
+
+
+@pytest.mark.parametrize("seed", range(2000, 2010))
+def test_random_block_on_each_kind_of_processor(seed, cpu):
+    check_random_block(seed)
