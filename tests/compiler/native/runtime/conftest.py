@@ -1,17 +1,7 @@
 import numpy as np
 import pytest
 
-from typegrad._compiler.native.runtime import Array, Function, Module, host, link_entry
-
-
-@pytest.fixture(params=["native", "avx2", "generic"])
-def cpu(request, monkeypatch):
-    """Run a test on this processor, and again with fewer of its instructions."""
-    monkeypatch.setenv("TYPEGRAD_CPU", request.param)
-    host.cache_clear()
-    yield host()
-    monkeypatch.undo()
-    host.cache_clear()
+from typegrad._compiler.native.runtime import Array, Function, Module, link_entry
 
 
 @pytest.fixture
