@@ -8,23 +8,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from typegrad._autodiff.in_place import LEAST_REUSED_BYTES, pull_in_place
 from typegrad._autodiff.scattered import SPARSE, Pile
 from typegrad._autodiff.tangents import (
     Masked,
     Tangent,
     expanded,
+    factors_of,
     name_tangent,
     plus,
     plus_any,
     reduced,
     scale,
 )
-from typegrad._core.primitive import Only
-from typegrad._core.tracing import FLOAT64, DType, Raw, Shape
+from typegrad._core.staging import current_stage
+from typegrad._core.tracing import DType, Raw, Shape
 
 clock = itertools.count()
-
-_REUSED_BYTES = 256 * 1024  # NumPy reuses no smaller operand.
 
 
 class Map:
@@ -134,6 +134,7 @@ def in_falling_rank(outputs: Iterable[Node | None], since: int = -1) -> list[Nod
 def sweep_backward(order: Sequence[Node], sums: Sums, staged: Mapping[Node, Raw] = {}) -> None:
     """Move the cotangents in `sums` down to the inputs. `staged` values lend them names."""
     totals, piles, careful = sums.totals, sums.piles, sums.careful
+    is_plain = not careful and current_stage() is None
     for node in order:
         cotangent = sums.take(node) if node in piles else totals.pop(node, None)
         if cotangent is None:
@@ -142,46 +143,15 @@ def sweep_backward(order: Sequence[Node], sums: Sums, staged: Mapping[Node, Raw]
             name_tangent(cotangent, staged[node])
         if node.map is not None:
             node.map.pull(cotangent, node.parents, sums)
-        elif type(cotangent) is np.ndarray and cotangent.nbytes >= _REUSED_BYTES and not careful:
+        elif is_plain and type(cotangent) is np.ndarray and cotangent.nbytes >= LEAST_REUSED_BYTES:
             held, cotangent = [cotangent], None
-            _pull_large(held, node, totals)
+            pull_in_place(held, node.parents, node.partials, totals)
         else:
             for at, parent in enumerate(node.parents):
                 term = scale(cotangent, node.partials[at], careful)
                 if parent.shape != node.shape or parent.dtype is not node.dtype:
                     term = reduced(term, parent.shape, parent.dtype)
                 totals[parent] = plus(totals[parent], term) if parent in totals else term
-
-
-def _pull_large(held: list[Raw], node: Node, totals: dict[Node, Tangent]) -> None:
-    """Scale the one array in `held` and add it to the parents' totals, in place where possible.
-
-    NumPy writes a result over a large operand if nothing else refers to it. So the operands here
-    have no names: they are popped, and whatever is still shared is left alone.
-    """
-    for count, (parent, partial) in enumerate(zip(node.parents, node.partials), start=1):
-        term = held if count == len(node.parents) else held.copy()
-        if not parent.shape and _suit_dot(term[0], partial):
-            term.append(np.vdot(term.pop(), partial))
-        elif type(partial) is Only or 0 in term[0].strides or _is_one(partial):
-            term.append(scale(term.pop(), partial, False))
-        else:
-            term.append(term.pop() * partial)
-        term.append(reduced(term.pop(), parent.shape, parent.dtype))
-        if type(totals.get(parent)) is np.ndarray:
-            totals[parent] = totals.pop(parent) + term.pop()
-        else:
-            totals[parent] = plus(totals.get(parent), term.pop())
-
-
-def _is_one(partial: Raw) -> bool:
-    return type(partial) is float and partial == 1.0
-
-
-def _suit_dot(a: Raw, b: Raw) -> bool:
-    """Whether BLAS can sum the products in one pass. In float32 it would lose digits."""
-    is_alike = type(b) is np.ndarray and a.shape == b.shape and a.dtype == b.dtype == FLOAT64
-    return bool(is_alike and a.flags.c_contiguous and b.flags.c_contiguous)
 
 
 def sweep_forward(
@@ -229,4 +199,4 @@ def saved_by(order: Iterable[Node]) -> Iterator[Raw]:
         if node.map is not None:
             yield from node.map.saved()
         for partial in node.partials:
-            yield from partial if type(partial) is Only else [partial]
+            yield from factors_of(partial)

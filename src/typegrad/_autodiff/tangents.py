@@ -8,12 +8,13 @@ sweep may first run plainly, and run again *carefully*, with masks, if it produc
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from typegrad._core.ir import name_of, suggest_name
-from typegrad._core.primitive import Only, as_dtype
+from typegrad._core.primitive import Multiple, Only, as_dtype
 from typegrad._core.tracing import (
     BOOL,
     DType,
@@ -87,6 +88,8 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
             tangent = where(selected, tangent, 0.0)
         else:
             tangent = tangent * selected  # Several times faster than `where`.
+    elif type(partial) is Multiple:
+        tangent, partial = scale(tangent, partial.number, careful), partial.value
     if type(tangent) is Masked:
         value, touched = scale(tangent.value, partial, careful), tangent.touched
         if not is_surely_finite(partial):
@@ -95,12 +98,21 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
     if type(partial) is float and partial == 1.0:
         return tangent
     if type(tangent) is np.ndarray and tangent.size > 256 and not any(tangent.strides):
-        # The cotangent of a sum repeats one number, over which a pass would be wasted.
-        number = tangent.flat[0]
-        is_whole = getattr(partial, "shape", ()) == tangent.shape
-        product = partial if number == 1 and is_whole else number * partial
-        return broadcast_to(product, common_shape([tangent.shape, product.shape]))
+        return _scaled_uniform(tangent, partial)
     return -tangent if type(partial) is float and partial == -1.0 else tangent * partial
+
+
+def _scaled_uniform(tangent: Raw, partial: Raw) -> Raw:
+    """The cotangent of a sum repeats one number, over which a pass would be wasted."""
+    number = tangent.flat[0]
+    fits = getattr(partial, "shape", ()) == tangent.shape and partial.dtype == tangent.dtype
+    product = partial if number == 1 and fits else number * partial
+    return broadcast_to(product, common_shape([tangent.shape, product.shape]))
+
+
+def factors_of(partial: Raw) -> Sequence[Raw]:
+    """The values whose product is a partial derivative, wherever all are finite."""
+    return partial if isinstance(partial, Only | Multiple) else [partial]
 
 
 def is_surely_finite(x: Raw) -> bool:

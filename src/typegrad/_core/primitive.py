@@ -57,6 +57,13 @@ class Only(NamedTuple):
     factor: Raw = 1.0
 
 
+class Multiple(NamedTuple):
+    """A partial derivative that is `number * value`, kept apart to save a large array."""
+
+    number: float
+    value: Raw
+
+
 class Unbatched(NamedTuple):
     """A result of a batching rule that is the same for every element."""
 
@@ -175,8 +182,8 @@ class Discrete(Primitive):
 class Elementwise(Primitive):
     """Works entry by entry, with NumPy's broadcasting.
 
-    Each partial is `lambda result, *args, **params`, and gives a value, a Python float or an
-    `Only`. None, as the partial or from it, says that the argument has no say in the derivative.
+    Each partial is `lambda result, *args, **params`, and gives a value, a Python float, an `Only`
+    or a `Multiple`. None, as the partial or from it, says that the derivative ignores the argument.
     """
 
     partials: tuple[Callable[..., Raw] | None, ...]
@@ -263,5 +270,5 @@ class Composite(Elementwise):
 def as_dtype(x: Raw, dtype: DType) -> Raw:
     """`x`, which may be a Python number, in the given dtype."""
     if not hasattr(x, "dtype"):
-        return quietly(dtype.type, x)
+        return IEEE.copy().run(dtype.type, x)
     return x if x.dtype == dtype else PRIMITIVES["cast"](x, dtype=dtype)

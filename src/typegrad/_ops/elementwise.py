@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 
 import numpy as np
 
-from typegrad._core.primitive import Composite, Elementwise, Only, as_dtype
+from typegrad._core.primitive import Composite, Elementwise, Multiple, Only, as_dtype
+from typegrad._core.staging import current_stage
 from typegrad._core.tracing import DType, Raw, Spec, Tracer
 
+_LARGEST_DOUBLED = 4096
 _MULTIPLIED_EXPONENTS = frozenset([*range(-12, -1), *range(3, 13)])
 
 add = Elementwise("add", operator.add, lambda z, x, y: 1.0, lambda z, x, y: 1.0, integers=True)
@@ -72,7 +75,10 @@ where = _Where(
 
 def _share(beaten: Raw, z: Raw, x: Raw, y: Raw) -> Only:
     """The partial of a maximum or minimum: all for the winner, and half each in a tie."""
-    return Only(~beaten, where(equal(x, y), 0.5, ones_of(z)))
+    tied = equal(x, y)
+    if not isinstance(tied, Tracer) and not np.count_nonzero(tied):
+        return Only(~beaten)
+    return Only(~beaten, where(tied, 0.5, ones_of(z)))
 
 
 maximum = Elementwise(
@@ -117,12 +123,15 @@ def _power(x: Raw, y: Raw) -> Raw:
 
 
 def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
-    if isinstance(y, Tracer) or getattr(y, "shape", ()):
+    if isinstance(y, Tracer) or (type(y) is np.ndarray and y.ndim):
         # At x = y = 0 the factor y is zero, but x ** -1 is not finite.
         return y * power(x, where(equal(y, 0.0) & equal(x, 0.0), ones_of(z), y - 1.0))
     if y == 0:
         return None
-    return 1.0 if y == 1 else y * (x if y == 2 else power(x, y - 1.0))
+    if y == 2:
+        is_large = math.prod(x.shape) > _LARGEST_DOUBLED and current_stage() is None
+        return Multiple(2.0, x) if is_large else y * x
+    return 1.0 if y == 1 else y * power(x, y - 1.0)
 
 
 def _times_logs(z: Raw, x: Raw, y: Raw, *, logs: int) -> Raw:

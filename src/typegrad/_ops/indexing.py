@@ -21,7 +21,9 @@ class _InRange(Discrete):
     def evaluate(self, index: Raw, *, size: int) -> Raw:
         if not index.size:
             return index
-        low, high = (index.min(), index.max()) if index.ndim else (index, index)
+        low, high = index, index
+        if index.ndim:  # The methods `min` and `max` take several times as long to start.
+            low, high = index.item(index.argmin()), index.item(index.argmax())
         if low < -size or high >= size:
             culprit = low if low < -size else high
             raise OutOfRangeError(f"index {culprit} is out of range for an axis of size {size}")

@@ -13,6 +13,8 @@ from typegrad._ops.shaping import restore_axes, total, without_axes
 
 
 class _Extreme(Primitive):
+    replays = True
+
     def __init__(self, name: str, ufunc: np.ufunc) -> None:
         super().__init__(name)
         self._ufunc = ufunc
@@ -50,7 +52,12 @@ class _ArgExtreme(Discrete):
 class _Cumsum(Linear):
     def evaluate(self, x: Raw, *, axis: int, reverse: bool) -> Raw:
         running = (np.logical_or if x.dtype == BOOL else np.add).accumulate
-        return np.flip(running(np.flip(x, axis), axis), axis) if reverse else running(x, axis)
+        if not reverse:
+            return running(x, axis)
+        backwards = (*(slice(None),) * axis, slice(None, None, -1))
+        result = np.empty(x.shape, x.dtype)
+        running(x[backwards], axis, out=result[backwards])
+        return result
 
     def infer(self, x: Raw, *, axis: int, reverse: bool) -> Spec:
         return Spec(x.shape, x.dtype)

@@ -194,6 +194,33 @@ class _Concatenate(Linear):
         return parts
 
 
+class _Stack(Linear):
+    def evaluate(self, *pieces: Raw, axis: int) -> Raw:
+        return np.stack(pieces, axis) if axis else np.array(pieces)
+
+    def formula(self, *pieces: Raw, axis: int) -> Raw:
+        shape = pieces[0].shape
+        unit = (*shape[:axis], 1, *shape[axis:])
+        return concatenate([reshape(piece, unit) for piece in pieces], axis)
+
+    def infer(self, *pieces: Raw, axis: int) -> Spec:
+        shape = pieces[0].shape
+        return Spec((*shape[:axis], len(pieces), *shape[axis:]), pieces[0].dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], *pieces: Raw, axis: int) -> Raw:
+        return self(*batch_all(size, batched, pieces), axis=axis + 1)
+
+    def transpose(self, cotangent: Raw, *pieces: Spec, axis: int) -> list[Raw]:
+        if not isinstance(cotangent, Tracer):
+            return [*(move_axis(cotangent, axis, 0) if axis else cotangent)]
+        return [
+            reshape(along(cotangent, axis, range(i, i + 1)), piece.shape)
+            if isinstance(piece, Unknown)
+            else None
+            for i, piece in enumerate(pieces)
+        ]
+
+
 class _Roll(Linear):
     """Moves the first `cut` positions of an axis, some but not all, to its end."""
 
@@ -221,6 +248,7 @@ _broadcast_to = _BroadcastTo("broadcast_to")
 _sum = _Sum("sum")
 _window = _Window("window")
 _concatenate = _Concatenate("concatenate")
+_stack = _Stack("stack")
 _roll = _Roll("roll")
 embed = _Embed("embed")
 
@@ -326,11 +354,7 @@ def roll(x: Raw, shift: int, axis: int) -> Raw:
 
 
 def stack(pieces: Sequence[Raw], axis: int = 0) -> Raw:
-    if axis == 0 and all(isinstance(piece, np.generic | np.ndarray) for piece in pieces):
-        return np.array(pieces)
-    shape = pieces[0].shape
-    unit = (*shape[:axis], 1, *shape[axis:])
-    return concatenate([reshape(piece, unit) for piece in pieces], axis)
+    return _stack.apply(pieces, {"axis": axis})
 
 
 def pad_rank(x: Raw, rank: int) -> Raw:

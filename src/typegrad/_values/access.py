@@ -11,7 +11,7 @@ from typegrad._ops.indexing import take
 from typegrad._ops.shaping import along, broadcast_to
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.operands import by_rank, kind_of_rank, operands, vector_along
-from typegrad._values.selection import Selection, position, span_of
+from typegrad._values.selection import Selection, plain_gather, span_of
 from typegrad.errors import KindError, ShapeError
 
 
@@ -30,10 +30,11 @@ class Access(Value):
 
     def __getitem__(self, key: Any) -> Any:
         raw = self._raw
-        if type(key) is int:
-            return self._part(take.apply((raw, position(key, raw.shape[0])), {"axis": 0}), 1)
         if type(key) is slice and type(span := span_of(key, raw.shape[0])) is range:
             return wrap(type(self), along(raw, 0, span))
+        if (gather := plain_gather(raw.shape, key)) is not None:
+            axis, indices, open_axis = gather
+            return self._part(take.apply((raw, *indices), {"axis": axis}), open_axis)
         selection = Selection(raw.shape, key)
         return self._part(selection.get(raw), selection.first_open_axis)
 

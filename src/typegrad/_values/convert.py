@@ -69,7 +69,7 @@ def _gathered(data: Any, what: str) -> Raw:
         return data
     if isinstance(data, Iterator):
         data = list(data)
-    if isinstance(data, list | tuple) and not _PLAIN.issuperset(map(type, data)):
+    if isinstance(data, (list, tuple)) and not _PLAIN.issuperset(map(type, data)):
         return _stacked(data, what)
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         raise KindError(
@@ -89,11 +89,13 @@ def _stacked(items: Sequence[Any], what: str) -> Raw:
     if len(shapes := {raw.shape for raw in raws}) > 1:
         listed = " and ".join(map(str, sorted(shapes)[:2]))
         raise ShapeError(f"{what} got ragged input: its items have the shapes {listed}")
-    # Plain numbers keep the precision of the values beside them.
-    firm = {raw.dtype for item, raw in zip(items, raws) if not is_number(item)}
-    dtype = np.result_type(*(raw.dtype for raw in raws))
-    dtype = FLOAT32 if firm == {FLOAT32} else dtype
-    return stack([as_dtype(raw if raw.shape else _scalar(raw), dtype) for raw in raws])
+    dtypes = {raw.dtype for raw in raws}
+    if len(dtypes) > 1:
+        # Plain numbers keep the precision of the values beside them.
+        firm = {raw.dtype for item, raw in zip(items, raws) if not is_number(item)}
+        dtype = FLOAT32 if firm == {FLOAT32} else np.result_type(*dtypes)
+        raws = [as_dtype(raw, dtype) for raw in raws]
+    return stack([raw if raw.shape else _scalar(raw) for raw in raws])
 
 
 def _scalar(raw: Raw) -> Raw:

@@ -91,8 +91,10 @@ def raw_of(x: Any, what: str, *allowed: Kind) -> Raw:
 
 def promoted(raws: Sequence[Raw]) -> list[Raw]:
     """Floating-point values in one precision: float32 only if all are."""
-    dtype = FLOAT32 if all(raw.dtype == FLOAT32 for raw in raws) else FLOAT64
-    return [as_dtype(raw, dtype) for raw in raws]
+    for raw in raws:
+        if raw.dtype != FLOAT32:
+            return [as_dtype(raw, FLOAT64) for raw in raws]
+    return [*raws]
 
 
 def number_raw(x: Any, dtype: DType) -> Raw:
@@ -145,18 +147,24 @@ def operands(what: str, *args: Any, mask: Any = None) -> tuple[Kind | None, list
     A `mask` takes part in broadcasting, and its raw value comes first.
     """
     typed = [] if mask is None else [mask]
-    args = tuple(x._truth() if isinstance(x, kinds.Mask) and not x.shape else x for x in args)  # type: ignore[attr-defined]
+    given, dtype = [*typed], None
     for x in args:
         if isinstance(x, kinds.Differentiable):
             typed.append(x)
+            dtype = FLOAT64 if dtype is FLOAT64 or x._raw.dtype != FLOAT32 else FLOAT32
+        elif isinstance(x, kinds.Mask) and not x.shape:
+            x = x._truth()  # type: ignore[attr-defined]
         elif not is_number(x):
             raise refusal(x, what)
+        given.append(x)
+    dtype = FLOAT64 if dtype is None else dtype
     kind, raws = broadcast_kind(what, typed) if typed else (None, [])
-    dtypes = {raw.dtype for raw in raws if raw.dtype.kind == "f"}
-    dtype = FLOAT32 if dtypes == {FLOAT32} else FLOAT64
-    rest = iter(as_dtype(raw, dtype) if raw.dtype.kind == "f" else raw for raw in raws)
-    given = args if mask is None else (mask, *args)
-    return kind, [next(rest) if isinstance(x, Value) else number_raw(x, dtype) for x in given]
+    for position, x in enumerate(given):
+        if not isinstance(x, Value):
+            raws.insert(position, number_raw(x, dtype))
+        elif isinstance(x, kinds.Differentiable):
+            raws[position] = as_dtype(raws[position], dtype)
+    return kind, raws
 
 
 def elementwise(what: str, function: Callable[..., Raw], *args: Any) -> Any:

@@ -13,6 +13,7 @@ from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 from typegrad._ops.indexing import add_at, set_at, take, taken_shape
 from typegrad._ops.shaping import Window, embed, reshape, slices_of, window
+from typegrad._values import kinds
 from typegrad._values.base import Value, describe
 from typegrad._values.convert import integer, integer_data
 from typegrad._values.standins import Number, StagedArray, terms_of
@@ -66,6 +67,24 @@ def span_of(item: slice, size: int) -> range | _Run:
     if bounds[2] == 0:
         raise UsageError("the step of a slice cannot be zero")
     return range(size)[slice(*bounds)]
+
+
+def plain_gather(shape: Shape, key: Any) -> tuple[int, tuple[Raw, ...], int] | None:
+    """What `Selection` would work out for `x[i]`, `x[index]`, `m[i, j]` and `m[:, j]`.
+
+    That is the axis and the indices for `take`, and the first open axis.
+    """
+    if type(key) is int:
+        return 0, (position(key, shape[0]),), 1
+    if type(key) is kinds.Index:
+        return 0, (key._raw,), 0
+    if type(key) is tuple and len(key) == len(shape) == 2 and type(key[1]) is int:
+        row, column = key
+        if type(row) is int:
+            return 0, (position(row, shape[0]), position(column, shape[1])), 0
+        if type(row) is slice and row.start is row.stop is row.step is None:
+            return 1, (position(column, shape[1]),), 0
+    return None
 
 
 def _keeps_axis(entry: Entry) -> bool:
