@@ -178,3 +178,12 @@ class Counted(TypedDict):
 
 counted = Counted(level=Scalar(1), count=3)
 assert_type(tg.tree_map(lambda a, b: a - b, counted, counted), Counted)
+
+
+def raised(pair: tuple[Scalar, int]) -> Scalar:
+    return pair[0] ** pair[1]
+
+
+assert_type(tg.vjp(raised, (Scalar(2), 3))[1](1.0), tuple[tuple[Scalar, int]])
+assert_type(tg.hessian(raised)((Scalar(2), 3)), tuple[tuple[Scalar, Scalar], int])
+assert tg.block_matrix(tg.hessian(raised)((Scalar(2), 3)))[0, 0] == 12

@@ -33,6 +33,10 @@ def length(p: Params) -> Scalar:
     return p.w.sum() + p.b
 
 
+def is_large(a: Scalar) -> bool:
+    return a > 2
+
+
 def greet(name: str) -> Scalar:
     return Scalar(len(name))
 
@@ -45,6 +49,7 @@ assert_type(vmap(loss)(np.ones((3, 2)), np.ones(3), p=p), CV[Any])
 assert_type(vmap(pick)(xs, Index[B]([0, 1, 0])), tuple[CV[B], Tensor[B, N, N], Index[B]])
 assert_type(vmap(lambda x: x.sum())(xs), CV[B])
 assert_type(vmap(lambda y: 1 if y > 2 else 0)(ys), CV[B])
+assert_type(vmap(is_large)(ys), tg.Mask[CV[B]])
 assert_type(vmap(vmap(lambda a: a * a))(xs), M[B, N])
 assert_type(vmap(tg.grad(lambda x: (x * x).sum()))(xs), M[B, N])
 assert_type(tg.derive(vmap(tg.grad(tg.sin)))(ys), M[B, B])

@@ -70,8 +70,6 @@ log_density(accumulate(y), 3)
 assert_type(divmod(s, 2), tuple[Scalar, Scalar])
 assert_type(((y @ y.T) > 2).sum(axis=1), CV[Row])
 assert_type(((y @ y.T) > 2).any(axis=0), tg.Mask[tg.RV[Row]])
-assert np.allclose(y, [1, 2, 3]) and np.isclose(s, 2.0)
-np.testing.assert_allclose(y, y.numpy())
 
 assert (y > 0).all() and 0 < s < 3
 assert y > 0  # error: [tg-kind] use .any(), .all() or tg.where

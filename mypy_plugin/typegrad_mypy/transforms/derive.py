@@ -88,7 +88,8 @@ class _Transform:
             output, aux = _split_aux(checker, output, function)
         require_scalar(checker, self.name, output, function)
         if self.name == "hessian":
-            return product(checker, inputs, inputs)
+            # The gradient is an output, in which integers outside records count as scalars.
+            return product(checker, inputs, numbers_as_scalars(checker, inputs))
         if self.name == "grad":
             return checker.tuple_of(inputs, aux) if aux else inputs
         value = checker.tuple_of(checker.scalar(), aux) if aux else checker.scalar()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from mypy.erasetype import erase_typevars
 from mypy.nodes import ARG_STAR, CallExpr
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
@@ -32,7 +33,7 @@ class _Call(NamedTuple):
 def _call(checker: Checker, ctx: MethodContext, name: str, primals: Sequence[Type]) -> _Call:
     f, expression = ctx.arg_types[0][0], ctx.args[0][0]
     callee = transform(checker, name, f, expression, lambda each: [converting(checker, each)])
-    signature = checker.call(callee, [numbers_as_scalars(checker, each) for each in primals])
+    signature = checker.call(callee, [_passed(checker, callee, *at) for at in enumerate(primals)])
     inputs = []
     for index, primal in enumerate(primals):
         formal = signature.argument_by_position(index) or signature.var_arg()
@@ -42,6 +43,15 @@ def _call(checker: Checker, ctx: MethodContext, name: str, primals: Sequence[Typ
         )
     function = name_of(signature_of(checker, f, expression).items[0])
     return _Call(function, inputs, signature.ret_type)
+
+
+def _passed(checker: Checker, callee: Type, index: int, primal: Type) -> Type:
+    """A primal with scalars for its numbers, unless its parameter asks for integers among them."""
+    as_scalars, function = numbers_as_scalars(checker, primal), resolve(callee)
+    formal = function.argument_by_position(index) if isinstance(function, CallableType) else None
+    return (
+        primal if formal and not is_subtype(as_scalars, erase_typevars(formal.typ)) else as_scalars
+    )
 
 
 def _received(checker: Checker, primal: Type, parameter: Type | None) -> Type:

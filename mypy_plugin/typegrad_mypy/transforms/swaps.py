@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import cast
 
 from mypy import errorcodes
@@ -31,7 +31,8 @@ def merge_errors(ctx: FunctionContext) -> Type:
     if not reported or not isinstance(call, CallExpr):
         return ctx.default_return_type
     places = {(node.line, node.column) for node in (call, *call.args)}
-    own = [info for info in reported if _is_mismatch(info) and (info.line, info.column) in places]
+    latest = takewhile(lambda info: info.line >= call.line, reversed(reported))
+    own = [info for info in latest if _is_mismatch(info) and (info.line, info.column) in places]
     if len(own) > 1 and (swap := _mending_swap(checker, call)):
         reported[:] = [info for info in reported if info not in own]
         given = [format_type(checker.lookup_type(call.args[i]), checker.options) for i in swap]

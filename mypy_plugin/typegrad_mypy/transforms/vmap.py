@@ -58,6 +58,8 @@ def _batch(checker: Checker, axis: Type, tree: Type) -> Type:
         column = checker.instance(kinds.COLUMN, axis)
         if is_integer(item):
             return checker.instance(kinds.INDEX, axis)
+        if is_a(item, "builtins.bool"):
+            return checker.instance(kinds.MASK, column)
         if isinstance(item, Instance) and is_a(item, kinds.MASK):
             compared = item.args[0] if item.args else checker.scalar()
             return checker.instance(kinds.MASK, product(checker, column, compared))

@@ -10,10 +10,11 @@ from typegrad_mypy.values.calls import CallContext, checker_of
 
 
 def statements_around(ctx: CallContext) -> list[nodes.Statement]:
-    """The statements that span the line being checked, the outermost first."""
+    """The statements that the expression being checked may be a direct part of."""
     checker = checker_of(ctx)
     function = checker.scope.top_level_function()
-    return [*_around(ctx.context, function.body.body if function else checker.tree.defs)]
+    spanning = [*_around(ctx.context, function.body.body if function else checker.tree.defs)]
+    return [each for each in spanning if each is spanning[-1] or each.line == ctx.context.line]
 
 
 def _around(place: nodes.Context, block: Iterable[nodes.Statement]) -> Iterator[nodes.Statement]:

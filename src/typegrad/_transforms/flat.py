@@ -33,14 +33,15 @@ class _IntegerSpotter(Reader):
     An instance does not know its TypedDict, nor what the type variables of its class stand for.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *containers: type) -> None:
         super().__init__(strict=False)
+        self._containers = containers  # Where to look, beside records.
         self.integers: dict[int, Any] = {}  # By position in `found`.
 
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
         position = len(self.found)
         tree = super().branch(shell, children, hint, where)
-        has_fields = shell.is_record or shell.cls is dict
+        has_fields = shell.is_record or shell.cls in self._containers
         if has_fields and any(map(_is_integer, children)) and _holds_values(children):
             assert isinstance(tree, Branch)
             for child, part, declared in zip(children, tree.children, shell.hints(hint)):
@@ -60,7 +61,7 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
 
     The trees must have one structure. What is no value, such as an `int` field, is the first's.
     """
-    reader = _IntegerSpotter()
+    reader = _IntegerSpotter(dict)
     structure = reader.read(tree, UNKNOWN, "tree")
     columns = [
         alongside(structure, other, f"tree {number}")
@@ -110,7 +111,7 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
 
 def block_matrix(blocks: Any) -> Any:
     """Join the nested blocks of a Hessian into one `Matrix`, in the order of `ravel`."""
-    reader = _IntegerSpotter()
+    reader = _IntegerSpotter(dict, tuple)
     paths = [path for path, _ in leaves(reader.read(blocks, UNKNOWN, ""))]
     # An integer that passed through a gradient is a number in its result, and so has blocks.
     constants = tuple(paths[position] for position in reader.integers)
