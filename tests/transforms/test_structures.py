@@ -333,3 +333,18 @@ def test_a_transformed_function_keeps_its_names():
     fast = tg.jit(derive(listed))
     assert (fast.__name__, fast.__qualname__) == ("listed", "listed")
     assert repr(fast) == "jit(derive(listed))"
+
+
+@dataclass
+class Parabola:
+    w: Scalar
+
+    @tg.grad
+    @tg.jit
+    def slope(self, x: Scalar) -> Scalar:
+        return self.w * x * x
+
+
+def test_a_pickled_method_of_a_compiled_function_still_skips_self():
+    slope = pickle.loads(pickle.dumps(Parabola(Scalar(3)).slope))
+    assert listed(slope(2)) == (Scalar, 12)

@@ -76,8 +76,11 @@ class Transformed:
 
     def __reduce__(self) -> tuple[Any, ...]:
         _make_findable(self)
-        state = {"is_method": True} if self.is_method else None
-        return functools.partial(self.maker, **self.options), (self.function,), state
+        remake = functools.partial(self.maker, **self.options)
+        return remake, (self.function,), self.is_method or None
+
+    def __setstate__(self, is_method: bool) -> None:
+        self.as_method()  # The maker may have put a `jit` around it, so the mark must go inwards.
 
 
 def _is_class_being_defined() -> bool:
