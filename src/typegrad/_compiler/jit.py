@@ -146,6 +146,9 @@ class Dispatcher:
             return functools.partial(self._owner.call, args, keywords)
         if isinstance(traced, Refused):
             return functools.partial(self._refuse, traced, args, keywords)
+        if traced.skips_checks:
+            # Types and shapes are the same for all calls of a variant, so one real run checks them.
+            self._owner.call(args, keywords)
         try:
             entry = compile_block(optimize(traced.block))
         except Exception as error:

@@ -92,6 +92,21 @@ def test_what_was_not_selected_contributes_nothing():
         assert_same(gradient(v), CV([0, 0.25]))
 
 
+def test_run_time_type_checks_still_apply():
+    jaxtyping, beartype = pytest.importorskip("jaxtyping"), pytest.importorskip("beartype")
+    vector = jaxtyping.Float[CV, "2"]
+
+    @jaxtyping.jaxtyped(typechecker=beartype.beartype)
+    def squares(v: vector) -> Scalar:
+        return (v * v).sum()
+
+    gradient = tg.jit(tg.derive(squares), strict=True)
+    assert_same(gradient(CV([1, 2])), CV([2, 4]))
+    assert runs_compiled(gradient, CV([3, 4]))
+    with pytest.raises(jaxtyping.TypeCheckError):
+        gradient(CV([1, 2, 3]))
+
+
 def test_pickles_recompile_where_they_arrive():
     cube(2.0)
     for function, expected in [

@@ -481,6 +481,18 @@ def helper_that_may_return_none(x):
     return x
 
 
+@staged
+def none_only_where_it_is_not_used(x):
+    start, is_open, total = None, False, x
+    for w in WEIGHTS:
+        if is_open:
+            total += w * x - start
+            start, is_open = None, False
+        elif w > x:
+            start, is_open = w, True
+    return total
+
+
 def until_small(x, path):
     for _ in range(30):
         x = x / 2

@@ -11,6 +11,7 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from jit_helpers import agree, assert_same, runs_compiled, variants
 
 import typegrad as tg
@@ -79,7 +80,8 @@ def test_a_long_list_is_one_input():
         return sum(t * x for t in terms) + CV(terms).sum()
 
     follows(function, lambda: terms.__setitem__(4000, 0.5))
-    assert len(tg.explain(function, X).splitlines()) < 25
+    for outer in (function, lambda x: tg.derive(lambda y, ts: y * ts[7], wrt="y")(x, terms)):
+        assert len(tg.explain(outer, X).splitlines()) < 25
 
 
 @pytest.mark.parametrize(
@@ -109,6 +111,7 @@ def test_a_data_frame():
     frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3, 4], "name": ["p", "q"]})
 
     def function(x):
+        x = x + frame.loc[0, "a"] + frame.iloc[1, 1] + scipy.stats.norm.ppf(0.9)
         return (CV(frame["a"]) * CV(frame.b.to_numpy())).sum() * x + M(frame[["a", "b"]]).sum()
 
     follows(function, lambda: frame.loc.__setitem__((0, "a"), 8.0))
@@ -156,7 +159,9 @@ def test_the_object_behind_wrt_self():
 def test_an_attribute_that_appears():
     options = types.SimpleNamespace()
     follows(
-        lambda x: x * getattr(options, "scale", 1.0) + hasattr(options, "shift"),
+        lambda x: (
+            x * getattr(options, "scale", 1.0) + hasattr(options, "shift") + len(vars(options))
+        ),
         lambda: setattr(options, "scale", 2.0),
         lambda: setattr(options, "shift", None),
         recompiles=True,

@@ -8,6 +8,7 @@ reads, writes and calls. From the bottom up:
 - `control`, `iteration`: branches and loops become nested blocks, or else guards.
 - `attributes`, `sequences`, `operators`, `methods`: Python's data model.
 - `intrinsics`, `iterators`, `scalars`, `prelude`: its built-in functions.
+- `spans`: slices whose length only a run will know.
 - `expressions`, `patterns`, `statements`, `functions`: its syntax. `sourceless` does without.
 - `calls`, `library`, `numeric`: which calls are traced, run as they are, or refused.
 """

@@ -6,7 +6,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from typegrad._compiler.frontend import numeric, objects
+from typegrad._compiler.frontend import numeric, objects, spans
 from typegrad._compiler.frontend.objects import MISSING, class_attribute
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
@@ -77,7 +77,7 @@ def type_of(session: Session, x: Any) -> Any:
     if isinstance(x, Number | StagedArray):
         source = session.outside.source(x)
         return type(source.value) if source else x.python_type
-    return type(x)
+    return type(x.whole if isinstance(x, spans.Span) else x)
 
 
 def _of_instance(session: Session, owner: Any, name: str) -> Any:

@@ -102,6 +102,9 @@ class Interpreter(Session):
         package = objects.package_of(function)
         if package in objects.NUMERIC_PACKAGES or package in ("random", "logging", "warnings"):
             raise _opaque(function)
+        if _is_type_checker(function):
+            self.skips_checks = True
+            return self.apply(self.entered(function.__wrapped__), args, keywords)
         if package == "collections" and function.__name__ in ("_replace", "_asdict", "_make"):
             given = [shallow(self, x) for x in args]
             return self.received(function(*given, **keywords))
@@ -187,6 +190,14 @@ class Interpreter(Session):
             follow = functools.partial(attributes.get_attribute, self)
             parts = [functools.reduce(follow, key.split("."), x) for key in keys]
         return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def _is_type_checker(function: types.FunctionType) -> bool:
+    """Whether jaxtyping or beartype has wrapped a function in checks of its annotations."""
+    is_theirs = objects.package_of(function) == "jaxtyping" or "__beartype_wrapper" in vars(
+        function
+    )
+    return is_theirs and hasattr(function, "__wrapped__")
 
 
 def _has_receiver(method: Any) -> bool:

@@ -64,10 +64,19 @@ def load(session: Session, variable: Variable) -> Any:
     A program that has asked whether a variable is None is taken to use it only where it is not.
     """
     value = defined(session, variable)
-    if isinstance(value, Possibly) and variable.key in session.tested_for_none:
-        require(value.is_present, TypeError, f"{variable.name} is None")
-        return value.value
-    return value
+    return _present(value) if variable.key in session.tested_for_none else value
+
+
+def not_none(x: Any) -> Any:
+    """`decided(x)`, for a use that raises on None, and so needs no guard to rule that out."""
+    return decided(_present(x))
+
+
+def _present(x: Any) -> Any:
+    if not isinstance(x, Possibly):
+        return x
+    require(x.is_present, TypeError, "a value is None")
+    return x.value
 
 
 def defined(session: Session, variable: Variable) -> Any:

@@ -33,6 +33,11 @@ def undecided(node: ast.expr, frame: Frame) -> Any:
     return frame.session.original(handler(node, frame))
 
 
+def operand(node: ast.expr, frame: Frame) -> Any:
+    """The value of an expression in a place where None would be an error."""
+    return control.not_none(undecided(node, frame))
+
+
 def condition(node: ast.expr, frame: Frame) -> Condition:
     """The truth of an expression. Unlike its value, that is of one kind on every path."""
     session = frame.session
@@ -44,8 +49,8 @@ def condition(node: ast.expr, frame: Frame) -> Condition:
                 following = functools.partial(condition, value, frame)
                 result = combine(session, frame.position(value), result, following)
             return result
-        case ast.UnaryOp(ast.Not(), operand):
-            return control.negate(session, condition(operand, frame))
+        case ast.UnaryOp(ast.Not(), inner):
+            return control.negate(session, condition(inner, frame))
     return operators.truth(session, evaluate(node, frame))
 
 
@@ -174,11 +179,11 @@ def _unary(node: ast.UnaryOp, frame: Frame) -> Any:
     if isinstance(node.op, ast.Not):
         return condition(node, frame)
     op = operators.UNARY[type(node.op)]
-    return operators.unary(frame.session, op, evaluate(node.operand, frame))
+    return operators.unary(frame.session, op, operand(node.operand, frame))
 
 
 def _binary(node: ast.BinOp, frame: Frame) -> Any:
-    left, right = evaluate(node.left, frame), evaluate(node.right, frame)
+    left, right = operand(node.left, frame), operand(node.right, frame)
     return operators.binary(frame.session, operators.BINARY[type(node.op)], left, right)
 
 
@@ -194,7 +199,10 @@ def _compare(node: ast.Compare, frame: Frame) -> Any:
                 return control.negate(session, is_present) if isinstance(op, ast.Is) else is_present
 
     def rest(left: Any, link: int) -> Any:
-        right = evaluate(node.comparators[link], frame)
+        right = undecided(node.comparators[link], frame)
+        if isinstance(node.ops[link], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+            left, right = control.not_none(left), control.not_none(right)
+        right = decided(right)
         result = control.holds_for(left, lambda x: _compared(node.ops[link], x, right, frame))
         if link == len(node.ops) - 1:
             return result
@@ -299,10 +307,10 @@ _HANDLERS: dict[type[ast.expr], Callable[[Any, Frame], Any]] = {
     ast.Constant: lambda node, frame: node.value,
     ast.Name: lambda node, frame: frame.load(node.id),
     ast.Attribute: lambda node, frame: attributes.get_attribute(
-        frame.session, evaluate(node.value, frame), node.attr
+        frame.session, operand(node.value, frame), node.attr
     ),
     ast.Subscript: lambda node, frame: seq.get_item(
-        frame.session, evaluate(node.value, frame), evaluate(node.slice, frame)
+        frame.session, operand(node.value, frame), evaluate(node.slice, frame)
     ),
     ast.Slice: _slice,
     ast.Tuple: lambda node, frame: tuple(_items(node.elts, frame)),

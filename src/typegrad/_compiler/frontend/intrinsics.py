@@ -195,6 +195,8 @@ def _table() -> dict[Any, Intrinsic]:
         dataclasses.fields: _fields,
         bool: lambda session, x=False: operators.truth(session, x),
         type: attributes.type_of,
+        vars: lambda session, x: attributes.get_attribute(session, x, "__dict__"),
+        itertools.zip_longest: iterators.zipped_longest,
         setattr: attributes.set_attribute,
         object.__setattr__: attributes.store_attribute,
         operator.getitem: seq.get_item,
@@ -210,7 +212,7 @@ def _table() -> dict[Any, Intrinsic]:
         builtins: "sum any all map filter hasattr",
         math: "fsum prod",
         functools: "reduce",
-        itertools: "accumulate chain islice pairwise product starmap",
+        itertools: "accumulate chain dropwhile islice pairwise product starmap takewhile",
         dataclasses: "replace",
     }
     for module, names in replaced.items():

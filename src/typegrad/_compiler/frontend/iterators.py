@@ -1,6 +1,7 @@
 """The built-in ranges and iterators, as sources that a staged loop can run over."""
 
 import dataclasses
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -90,6 +91,11 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
         raise Refusal("zips generator functions strictly or with each other")
     (place,) = streams
     return session.run(prelude.zipped, Cursor(session, sources[place]), place, rows, count)
+
+
+def zipped_longest(session: Session, *iterables: Any, fillvalue: Any = None) -> Cursor:
+    columns = [seq.elements(session, x) for x in iterables]
+    return Cursor(session, seq.listed([*itertools.zip_longest(*columns, fillvalue=fillvalue)]))
 
 
 def count_from(session: Session, start: Any = 0, step: Any = 1) -> Cursor:

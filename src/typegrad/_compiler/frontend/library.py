@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import typegrad
-from typegrad._compiler.frontend import objects, sequences
+from typegrad._compiler.frontend import objects, sequences, spans
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
 from typegrad._compiler.frontend.layouts import Leaf, Rows, Size, Table, rows_in
 from typegrad._compiler.frontend.outside import OutsideArray
@@ -24,13 +24,15 @@ from typegrad._values.standins import StagedArray
 
 def snapshot(session: Session, x: Any) -> Any:
     """`x` with staged values in place of everything that it holds from outside."""
+    if isinstance(x, spans.Span):
+        spans.needs_length()
     source = session.outside.source(x)
     if objects.is_array(x):
         return session.stands_for(OutsideArray(session.outside, source), x) if source else x
     if isinstance(x, Cursor | Indexed):
         return [snapshot(session, item) for item in sequences.elements(session, x)]
-    if rows_in(x):
-        return session.stands_for([snapshot(session, item) for item in session.items(x)], x)
+    if rows := rows_in(x) or sequences.outside_numbers(session, x):
+        return session.stands_for([snapshot(session, item) for item in session.items([rows])], x)
     if objects.is_library(x) or open_container(x) is None:
         if source and isinstance(x, list):
             raise Refusal(f"passes on a {type(x).__name__}, which is a subclass of list")
@@ -49,6 +51,8 @@ def call_library(
 ) -> Any:
     if isinstance(function, GenericAlias):
         function = function.__origin__
+    if any(isinstance(x, spans.Span) for x in args):
+        return spans.call(function, args, keywords)
     if function in (kinds.Matrix.rows, kinds.Matrix.columns):
         return session.heap.own(_vectors_of(args[0], is_rows=function is kinds.Matrix.rows))
     if args and (whole := _on_whole_list(session, function, args, keywords)) is not None:

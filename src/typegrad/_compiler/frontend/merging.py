@@ -219,7 +219,9 @@ class Merger:
             return self._lost
         if rows := rows_in(x):
             item = self.common([_example(rows.item)], item) if item else rows.item
-            other_size, is_taped = rows.size, is_taped or rows.is_taped
+            # Where the length stays put, arrays serve: their items can be replaced in place.
+            join = all if rows.size.base is None else any
+            other_size, is_taped = rows.size, join([is_taped, rows.is_taped])
         else:
             contents = self._outside.parts(x)
             item, other_size = (

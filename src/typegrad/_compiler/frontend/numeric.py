@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import objects
+from typegrad._compiler.frontend import objects, spans
 from typegrad._compiler.frontend.origins import Applied, Fixed
 from typegrad._compiler.frontend.outside import Source, is_small
 from typegrad._compiler.frontend.session import Session
@@ -49,6 +49,8 @@ def is_pure(function: Any) -> bool:
         return False
     if module.startswith("pandas."):
         return name in _PANDAS_METHODS
+    if module.startswith("scipy.stats."):
+        return name.removeprefix("log") in ("pdf", "pmf", "cdf", "sf", "ppf", "isf")
     is_impure = "random" in module or name == "at" or name.startswith(_IMPURE_PREFIXES)
     return not is_impure and any(f"{module}.".startswith(f"{pure}.") for pure in _PURE_MODULES)
 
@@ -88,6 +90,8 @@ def concrete(session: Session, x: Any) -> Any:
         return session.outside.pin(source)
     if isinstance(x, Number):
         return x.item()
+    if isinstance(x, spans.Span):
+        spans.needs_length()
     if isinstance(x, StagedArray):
         return np.array(tracing.concrete(x._raw))
     if isinstance(x, Value):
@@ -102,7 +106,8 @@ def source_for(session: Session, x: Any) -> Source:
     """How to get `x` before each run. What a run computes is fixed to its present value."""
     source = session.outside.source(x)
     if source is not None and not _is_constant_function(x):
-        if callable(x) or isinstance(x, Iterator):
+        is_data = type(x).__module__.startswith(("pandas.", "scipy.stats."))
+        if (callable(x) and not is_data) or isinstance(x, Iterator):
             raise Refusal(f"hands a {type(x).__name__} to code that cannot be followed")
         return Source(source.origin, _read_only(source.value))
     if _varies(session, x):

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from typegrad._compiler.frontend import numeric, objects, prelude, sequences
+from typegrad._compiler.frontend import numeric, objects, prelude, sequences, spans
 from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.control import Condition, require
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
@@ -64,9 +64,11 @@ ABSOLUTE = Operator(abs, "__abs__")
 def unary(session: Session, op: Operator, x: Any) -> Any:
     if method := special(session, x, op.name):
         return session.run(method)
+    if isinstance(x, spans.Span):
+        return spans.apply(op.function, [x])
     if isinstance(x, Value):
         return op.function(x)
-    if _is_staged_number(op, x):
+    if _is_for_number(session, op, x):
         return session.outside.compute(op.function, x)
     return numeric.evaluate(session, op.function, [x])
 
@@ -75,11 +77,13 @@ def binary(session: Session, op: Operator, a: Any, b: Any) -> Any:
     has_user = objects.is_users_class(type(a)) or objects.is_users_class(type(b))
     if has_user and (result := _by_methods(session, op, a, b)) is not NotImplemented:
         return result
+    if isinstance(a, spans.Span) or isinstance(b, spans.Span):
+        return spans.apply(op.function, [a, b])
     if isinstance(a, Value) or isinstance(b, Value):
         return op.function(snapshot(session, a), snapshot(session, b))
     if (whole := _on_staged_integers(op, a, b)) is not None:
         return session.outside.derived(whole, op.function, a, b)
-    if _is_staged_number(op, a) and _is_staged_number(op, b):
+    if _is_for_number(session, op, a, b):
         return session.outside.compute(op.function, a, b)
     is_equality = op.function in (operator.eq, operator.ne)
     if objects.is_array(a) or objects.is_array(b):
@@ -172,11 +176,13 @@ def _is_all_plain(container: Any, is_outside: bool) -> bool:
     return isinstance(container, list | tuple) and all(map(objects.is_plain, container))
 
 
-def _is_staged_number(op: Operator, x: Any) -> bool:
-    """Whether `Number` has the operator, with the precision that `x` would give it."""
-    is_single = isinstance(x, Number) and x._raw.dtype == FLOAT32
-    has_operator = hasattr(Number, op.name)
-    return isinstance(x, objects.NUMBERS) and has_operator and not is_single
+def _is_for_number(session: Session, op: Operator, *operands: Any) -> bool:
+    """Whether `Number` applies the operator. It knows no float32, so NumPy does that if it can."""
+    if not hasattr(Number, op.name) or not all(isinstance(x, objects.NUMBERS) for x in operands):
+        return False
+    is_single = any(getattr(raw_of(x), "dtype", None) == FLOAT32 for x in operands)
+    is_computed = any(isinstance(x, Number) and not session.outside.source(x) for x in operands)
+    return is_computed or not is_single
 
 
 def _on_staged_integers(op: Operator, a: Any, b: Any) -> Any:

@@ -30,6 +30,7 @@ from typegrad._compiler.frontend.signals import Refusal, UnderTransform
 from typegrad._core.staging import Stage, unstaged
 from typegrad._core.tracing import BOOL, FLOAT32, FLOAT64, INT, Raw, Spec, Tracer
 from typegrad._ops.shaping import transpose
+from typegrad._transforms.base import Transformed
 from typegrad._trees.containers import Shell
 from typegrad._values import kinds
 from typegrad._values.arithmetic import as_mask
@@ -203,6 +204,8 @@ class Outside:
             return self._number(origin, value)
         if objects.is_plain(value):
             return self.pin(Source(origin, value))
+        if _is_remade(value) and self.source(value) is None:
+            return self._transformed(origin, value)
         if _keeps_identity(value):
             self.guard(origin, Test.IS, value)
             return self._track(value, Source(Fixed(value), value))
@@ -224,10 +227,19 @@ class Outside:
             return types.MethodType(part("__func__"), part("__self__"))
         if isinstance(value, functools.partial):
             shell, keywords = self.parts(part("keywords")) or (Shell(dict, ()), ())
-            return functools.partial(part("func"), *part("args"), **shell.build(keywords))
+            made = functools.partial(part("func"), *part("args"), **shell.build(keywords))
+            return self._track(made, Source(origin, value))
         self.guard(Applied(len, (origin,)), Test.EQUALS, len(value))
         items = [self.read(item(origin, i), x) for i, x in enumerate(value)]
         return tuple.__new__(type(value), items)
+
+    def _transformed(self, origin: Origin, value: Transformed) -> Any:
+        """The result of a transform is guarded by its parts, as `grad(f)` is often made anew."""
+        self.guard(Applied(_recipe, (origin,)), Test.EQUALS, _recipe(value))
+        function = self.read(Attribute(origin, "function"), value.function)
+        if function is not value.function:
+            return value.around(function)
+        return self._track(value, Source(origin, value))
 
     def _typed(self, origin: Origin, value: Value) -> Any:
         self.guard(origin, Test.HAS_TYPE, type(value))
@@ -288,6 +300,18 @@ def _applied(
     return Applied(function, tuple(source.origin for source in sources), named, label)
 
 
+def _recipe(transformed: Transformed) -> tuple[Any, ...]:
+    return transformed.maker, transformed.is_method, *transformed.options.items()
+
+
+def _is_remade(value: Any) -> bool:
+    """Whether `value` is a transform's result that its recipe and its function determine."""
+    if not isinstance(value, Transformed) or value.is_method:
+        return False
+    options = [x if type(x) is tuple else (x,) for x in value.options.values()]
+    return all(objects.is_plain(part) for option in options for part in option)
+
+
 def _keeps_identity(value: Any) -> bool:
     """Whether another object in its place means other code. Closures are made again and again."""
     if isinstance(value, types.BuiltinMethodType):
@@ -298,7 +322,8 @@ def _keeps_identity(value: Any) -> bool:
         is_nested = "<" in value.__code__.co_qualname
         if not is_nested or objects.is_generated(value.__code__):
             return True
-    return callable(value) and objects.package_of(value) in objects.NUMERIC_PACKAGES
+    is_function = isinstance(value, types.FunctionType | type(np.mean))
+    return is_function and objects.package_of(value) in objects.NUMERIC_PACKAGES
 
 
 def _error_of(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> type | None:

@@ -117,6 +117,21 @@ def filter(test: Key, items: Iterable[Any], /) -> Iterator[Any]:
     return (item for item in items if (item if test is None else test(item)))
 
 
+def takewhile(test: Callable[[Any], Any], items: Iterable[Any], /) -> Iterator[Any]:
+    for item in items:
+        if not test(item):
+            return
+        yield item
+
+
+def dropwhile(test: Callable[[Any], Any], items: Iterable[Any], /) -> Iterator[Any]:
+    has_begun = False
+    for item in items:
+        if has_begun or not test(item):
+            has_begun = True
+            yield item
+
+
 def numbered(items: Iterable[Any], number: int) -> Iterator[tuple[int, Any]]:
     for item in items:
         yield number, item

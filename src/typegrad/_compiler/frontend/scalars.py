@@ -33,10 +33,15 @@ _OUR_NAMES = {
 }
 
 
+def _as_number(x: Any) -> Any:
+    """A `Scalar`, or the comparison of two, as a plain number. Anything else stays."""
+    if isinstance(x, kinds.Mask) and not x.shape:
+        return python_number(x._raw)
+    return x.item() if isinstance(x, kinds.Scalar) else x
+
+
 def as_float(session: Session, x: Any = 0.0) -> Any:
-    if isinstance(x, kinds.Scalar):
-        return x.item()
-    if isinstance(x, Number):
+    if isinstance(x := _as_number(x), Number):
         return session.outside.derived(Number(as_dtype(x._raw, FLOAT64)), float, x)
     if method := attributes.special(session, x, "__float__"):
         return session.run(method)
@@ -44,9 +49,7 @@ def as_float(session: Session, x: Any = 0.0) -> Any:
 
 
 def as_int(session: Session, x: Any = 0, *base: Any) -> Any:
-    if isinstance(x, kinds.Scalar):
-        x = x.item()
-    if not isinstance(x, Number):
+    if not isinstance(x := _as_number(x), Number):
         return numeric.evaluate(session, int, [x, *base])
     if x._raw.dtype.kind == "f":
         control.require(abs(x) < 2.0**62, OverflowError, "a float is too large for an integer")

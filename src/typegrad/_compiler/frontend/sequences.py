@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import control, numeric, objects
+from typegrad._compiler.frontend import control, numeric, objects, spans
 from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting, for_each
 from typegrad._compiler.frontend.layouts import Leaf, Lost, Rows, Size, rows_in
@@ -16,6 +16,7 @@ from typegrad._compiler.frontend.outside import as_array
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.primitive import as_dtype
+from typegrad._core.staging import current_stage
 from typegrad._core.tracing import INT, Raw, Spec
 from typegrad._ops.elementwise import less, where
 from typegrad._ops.indexing import set_at
@@ -34,7 +35,7 @@ def length(session: Session, x: Any) -> Any:
         return session.run(method)
     if rows := rows_in(x):
         return rows.size.value
-    if isinstance(x, Indexed):
+    if isinstance(x, Indexed | spans.Span):
         return x.length
     if isinstance(array := session.outside.with_checked_shape(x), StagedArray):
         return array.shape[0]
@@ -54,6 +55,8 @@ def iterate(session: Session, x: Any) -> Indexed | Stream:
         if iterator is x:
             raise Refusal(f"loops over a {type(x).__name__}, which is an iterator with a state")
         return iterate(session, iterator)
+    if isinstance(x, spans.Span):
+        return Indexed(x.length, x.at_position)
     if isinstance(x, range):
         return counting(session, x.start, x.stop, x.step)
     if isinstance(x, list | tuple):
@@ -120,6 +123,10 @@ def get_item(session: Session, x: Any, key: Any) -> Any:
         raw = staged_array(session, x)
         part = Selection(raw.shape, _index_of(session, key)).get(raw)
         return StagedArray(part) if part.shape else python_number(part)
+    if isinstance(x, Value) and _has_moving_bound(session, key):
+        span = spans.sliced(x, key)
+        if span is not None:
+            return span
     if objects.is_library(x) or (isinstance(x, Blocks) and not is_outside):
         return x[_index_of(session, key)]
     return numeric.evaluate(session, operator.getitem, [x, key])
@@ -208,10 +215,8 @@ def stacked(session: Session, x: Sequence[Any]) -> Rows | None:
     merger, source = session.merger(), session.outside.source(x)
     if rows := rows_in(x):
         return merger.as_rows(x, rows.item, is_taped=False)
-    if source and len(x) > LONG and _numbers(x) is not None:
-        array = session.outside.apply(_numbers, [source])
-        raw = staged_array(session, array)
-        return Rows(Leaf(Number, Spec((), raw.dtype)), Size(None, len(x)), [raw], False)
+    if rows := outside_numbers(session, x):
+        return rows
     items = session.items(x)
     item = merger.common([_looked_into(session, child) for child in items])
     if isinstance(item, Lost):
@@ -220,6 +225,15 @@ def stacked(session: Session, x: Sequence[Any]) -> Rows | None:
         return merger.as_rows(items, item, is_taped=False)
     with session.outside.stage:
         return merger.as_rows(items, item, is_taped=False)
+
+
+def outside_numbers(session: Session, x: Any) -> Rows | None:
+    """A long outside list of numbers as one input, in place of one for each."""
+    source = session.outside.source(x)
+    if source is None or type(x) is not list or len(x) <= LONG or _numbers(x) is None:
+        return None
+    raw = staged_array(session, session.outside.apply(_numbers, [source]))
+    return Rows(Leaf(Number, Spec((), raw.dtype)), Size(None, len(x)), [raw], False)
 
 
 def _looked_into(session: Session, x: Any) -> Any:
@@ -310,6 +324,13 @@ def _is_moving(session: Session, key: Any) -> bool:
     if isinstance(key, tuple):
         return any(_is_moving(session, part) for part in key)
     return objects.is_symbolic(key) and session.outside.source(key) is None
+
+
+def _has_moving_bound(session: Session, key: Any) -> bool:
+    """Whether a subscript in a staged block has a slice that only a run will know."""
+    stage, parts = current_stage(), key if isinstance(key, tuple) else (key,)
+    slices = tuple(part for part in parts if isinstance(part, slice))
+    return stage is not None and stage.is_nested and _is_moving(session, slices)
 
 
 def _index_of(session: Session, key: Any) -> Any:

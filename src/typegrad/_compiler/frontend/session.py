@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
@@ -47,8 +47,10 @@ class Session:
         self.tested_for_none: set[Hashable] = set()
         self.cells: dict[int, Any] = {}  # The variables of local closures, by the ids of cells.
         self.definitions: dict[CodeType, Definition | None] = {}
-        self.notes: dict[str, None] = {}  # What could not be staged.
+        self.notes: dict[Location, str] = {}  # What could not be staged.
         self.surprises: list[str] = []  # Errors in branches that no `raise` stands for.
+        self.catches: list[Location] = []  # Handlers around staged steps that may raise.
+        self.skips_checks = False
         self._unrolled = 0
         self._originals: dict[int, tuple[Any, Any]] = {}
 
@@ -65,8 +67,18 @@ class Session:
     def adopt(self, outside: Any, /) -> Any:
         raise NotImplementedError
 
+    def look_up(self, question: Callable[[Any], Any], subject: Any, /) -> Any:
+        if source := self.outside.source(self.entered(subject)):
+            return self.adopt(self.outside.apply(question, [source]))
+        return self.adopt(question(subject))
+
     def known(self, tracer: Tracer, /) -> Raw | None:
-        return self.outside.known(tracer)
+        value = self.outside.known(tracer)
+        if value is None and tracer.trace is self.outside.stage and self.where not in self.notes:
+            self.note(
+                "Python needs a computed value, such as the length of a list, so it is guarded"
+            )
+        return value
 
     def apply(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         return decided(self.apply_undecided(function, args, keywords))
@@ -79,12 +91,12 @@ class Session:
         return Merger(self.outside, self.heap, position)
 
     def note(self, text: str) -> None:
-        self.notes[f"{self.where}: {text}"] = None
+        self.notes[self.where] = f"{self.where}: {text}"
 
     def spend(self, iterations: int) -> None:
         self._unrolled += iterations
         if self._unrolled > MOST_UNROLLED:
-            reason = f" ({next(reversed(self.notes))})" if self.notes else ""
+            reason = f" ({next(reversed(self.notes.values()))})" if self.notes else ""
             raise Refusal(f"would unroll more than {MOST_UNROLLED} iterations{reason}")
 
     def drained(self, iterator: Iterator[Any]) -> list[Any]:

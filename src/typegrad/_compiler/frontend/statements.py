@@ -16,12 +16,13 @@ from typegrad._compiler.frontend.expressions import (
     condition,
     evaluate,
     make_function,
+    operand,
     undecided,
 )
 from typegrad._compiler.frontend.frames import Frame, LoopFlags
 from typegrad._compiler.frontend.heap import UNBOUND, Variable
-from typegrad._compiler.frontend.layouts import decided
 from typegrad._compiler.frontend.signals import Raised, Refusal
+from typegrad._core.staging import current_stage
 
 Statements = Sequence[ast.stmt]
 
@@ -159,12 +160,12 @@ def _augmented(node: ast.AugAssign, frame: Frame) -> None:
     session = frame.session
 
     def updated(value: Any) -> Any:
-        op, other = operators.BINARY[type(node.op)], evaluate(node.value, frame)
+        op, other = operators.BINARY[type(node.op)], operand(node.value, frame)
         return operators.in_place(session, op, session.original(value), other)
 
     match node.target:
         case ast.Name(name):
-            frame.store(name, updated(decided(frame.load(name))))
+            frame.store(name, updated(control.not_none(frame.load(name))))
         case ast.Attribute(base, name):
             owner = evaluate(base, frame)
             value = updated(attributes.get_attribute(session, owner, name))
@@ -246,7 +247,9 @@ def _assert(node: ast.Assert, frame: Frame) -> None:
 
 def _watched(body: Callable[[], None], frame: Frame) -> Exception | None:
     """Run something whose exception the program may catch, and give that exception."""
-    session = frame.session
+    session, stage = frame.session, current_stage()
+    assert stage is not None
+    where, start = session.where, len(stage.steps)
     session.handlers += 1
     try:
         body()
@@ -259,6 +262,8 @@ def _watched(body: Callable[[], None], frame: Frame) -> Exception | None:
         return error
     finally:
         session.handlers -= 1
+        if any(step.may_raise for step in stage.steps[start:]):
+            session.catches.append(where)
     return None
 
 

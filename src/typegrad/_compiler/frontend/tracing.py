@@ -37,6 +37,8 @@ class Traced:
     result: Layout  # How the block's outputs make up the result.
     notes: Sequence[str]  # What could not be staged, and is guarded or unrolled.
     surprises: Sequence[str]  # Errors that were met in branches, which then count as raising.
+    catches: Sequence[Location]  # Where the function may catch an error that ends the block.
+    skips_checks: bool  # Run-time checks of types and shapes were passed over.
 
 
 @dataclass(frozen=True)
@@ -132,9 +134,20 @@ def _trace(
     if isinstance(layout, Lost):
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
     block, _ = outside.stage.finish(merger.flatten(layout, result))
-    guards, notes = list(outside.guards), list(session.notes)
+    guards, notes = list(outside.guards), list(session.notes.values())
     values = [outside.stage.evaluate(var) for var in block.inputs]
-    return Traced(block, list(outside.inputs), values, guards, layout, notes, session.surprises)
+    inputs = list(outside.inputs)
+    return Traced(
+        block,
+        inputs,
+        values,
+        guards,
+        layout,
+        notes,
+        session.surprises,
+        session.catches,
+        session.skips_checks,
+    )
 
 
 def _countable(session: Session, x: Any) -> Any:
