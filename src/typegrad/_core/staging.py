@@ -29,6 +29,8 @@ class Frontend(Protocol):
 
     def adopt(self, outside: Any, /) -> Any: ...
 
+    def look_up(self, question: Callable[[Any], Any], subject: Any, /) -> Any: ...
+
     def known(self, tracer: Tracer, /) -> Raw | None:
         """The contents of a tracer, if the front end can guard them before the code runs."""
 
@@ -194,6 +196,14 @@ def invoke(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     if stage is None or stage.frontend is None:
         return function(*args, **keywords)
     return cast(T, stage.frontend.call(function, args, keywords))
+
+
+def look_up(question: Callable[[Any], T], subject: Any) -> T:
+    """Read a part of a user's object, which `jit` then reads again at each call."""
+    stage = current_stage()
+    if stage is None or stage.frontend is None:
+        return question(subject)
+    return cast(T, stage.frontend.look_up(question, subject))
 
 
 def adopt(outside: T) -> T:

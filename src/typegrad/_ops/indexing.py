@@ -10,8 +10,8 @@ import numpy as np
 
 from typegrad._core.primitive import Discrete, Linear, Unknown
 from typegrad._core.tracing import INT, Raw, Shape, Spec, common_shape, filled, zeros
-from typegrad._ops.elementwise import equal, where
-from typegrad._ops.shaping import batch_all, move_axis, pad_rank, reshape
+from typegrad._ops.elementwise import equal, less, where
+from typegrad._ops.shaping import batch_all, broadcast_to, move_axis, pad_rank, reshape, total
 from typegrad.errors import OutOfRangeError
 
 
@@ -181,7 +181,17 @@ class _SetAt(_Scatter):
 def _last_writers(shape: Shape, indices: Sequence[Raw]) -> Raw:
     """Which of the writes at `indices` no later one overwrites."""
     writes = _index_shape(indices)
-    order = np.arange(math.prod(writes)).reshape(writes)
+    count = math.prod(writes)
+    # An index that all the writes share does not tell them apart.
+    shape, indices = zip(*((n, index) for n, index in zip(shape, indices) if index.ndim))
+    order = np.arange(count).reshape(writes)
+    if count**2 < math.prod(shape):
+        # A few writes to a large array are compared in pairs, at no cost that grows with it.
+        clashes = np.less.outer(order, order)
+        for n, index in zip(shape, indices):
+            each = broadcast_to(where(less(index, 0), index + n, index), writes)
+            clashes = clashes & equal(reshape(each, writes + (1,) * len(writes)), each)
+        return ~total(clashes, range(len(writes), 2 * len(writes)))
     latest = set_at(filled(shape, INT, 0), order, *indices, axis=0)
     return equal(take(latest, *indices, axis=0), order)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -199,9 +200,17 @@ class _Stack(Linear):
         return np.stack(pieces, axis) if axis else np.array(pieces)
 
     def formula(self, *pieces: Raw, axis: int) -> Raw:
-        shape = pieces[0].shape
-        unit = (*shape[:axis], 1, *shape[axis:])
-        return concatenate([reshape(piece, unit) for piece in pieces], axis)
+        before, after = pieces[0].shape[:axis], pieces[0].shape[axis:]
+        parts = []
+        # A run of constants, or of one value again and again, is one part however long it is.
+        for key, group in itertools.groupby(pieces, lambda x: isinstance(x, Tracer) and id(x)):
+            run = list(group)
+            if key:
+                single = reshape(run[0], (*before, 1, *after))
+                parts.append(broadcast_to(single, (*before, len(run), *after)))
+            else:
+                parts.append(self.evaluate(*run, axis=axis))
+        return concatenate(parts, axis)
 
     def infer(self, *pieces: Raw, axis: int) -> Spec:
         shape = pieces[0].shape

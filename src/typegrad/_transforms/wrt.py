@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from typegrad._core.staging import adopt, invoke
+from typegrad._core.staging import invoke, look_up
 from typegrad._core.tracing import Raw
 from typegrad._transforms.parameters import Parameters, name_of, signature_of
 from typegrad._trees.containers import Shell, open_container
@@ -132,10 +132,11 @@ class Call:
             declared = signature_of(self.function).parameters.get(name)
             if declared is None or declared.default is inspect.Parameter.empty:
                 raise KindError(f"{name_of(self.function)} is missing its argument {name}")
+            default = look_up(lambda f: signature_of(f).parameters[name].default, self.function)
             if declared.kind is declared.POSITIONAL_ONLY and position == len(self.args):
-                self.args.append(adopt(declared.default))
-                return self.args[-1]
-            self.keywords[name] = adopt(declared.default)
+                self.args.append(default)
+                return default
+            self.keywords[name] = default
         return self.keywords[name]
 
     def __call__(self, inputs: Sequence[Raw]) -> Any:

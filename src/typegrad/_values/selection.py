@@ -49,17 +49,23 @@ def _entry(item: Any, size: int) -> Entry:
     raise KindError(f"an index is an integer, a slice or an Index, not {describe(item)}{fix}")
 
 
+def moving_length(item: slice) -> int:
+    """The length of a slice such as `i : i + 3`, whose ends move together. Otherwise 0."""
+    if isinstance(item.start, Number) and isinstance(item.stop, Number) and item.step is None:
+        terms = terms_of(item.stop - item.start)
+        if not any(n for x, n in terms.items() if x is not None):
+            return terms.get(None, 0)
+    return 0
+
+
 def span_of(item: slice, size: int) -> range | _Run:
     if type(item.start) in _PLAIN_BOUNDS and type(item.stop) in _PLAIN_BOUNDS and item.step is None:
         return range(size)[item]
-    if isinstance(item.start, Number) and isinstance(item.stop, Number) and item.step is None:
-        terms = terms_of(item.stop - item.start)
-        length = terms.get(None, 0)
-        if 0 < length <= size and not any(n for x, n in terms.items() if x is not None):
-            start = as_dtype(item.start._raw, INT)
-            is_whole = ops.less_equal(0, start) & ops.less_equal(start, size - length)
-            check(is_whole, error=OutOfRangeError, message="a moving slice runs past the end")
-            return _Run(ops.add(start, np.arange(length)))
+    if 0 < (length := moving_length(item)) <= size:
+        start = as_dtype(item.start._raw, INT)
+        is_whole = ops.less_equal(0, start) & ops.less_equal(start, size - length)
+        check(is_whole, error=OutOfRangeError, message="a moving slice runs past the end")
+        return _Run(ops.add(start, np.arange(length)))
     bounds = [
         None if bound is None else integer(bound, "the bound of a slice")
         for bound in (item.start, item.stop, item.step)

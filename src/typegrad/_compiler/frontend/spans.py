@@ -66,7 +66,7 @@ class Span:
     def filled(self, outside: float) -> Any:
         if not isinstance(self.whole, kinds.Differentiable):
             needs_length()
-        raw, places = self.whole._raw, np.arange(len(self.whole))
+        raw, places = self.whole._raw, np.arange(self.whole.shape[0])
         inside = ops.less_equal(self.start, places) & ops.less(places, self.stop)
         return wrap(type(self.whole), ops.where(inside, raw, raw.dtype.type(outside)))
 

@@ -66,6 +66,9 @@ def _traced(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> 
         raise _refusal(function, str(traced))
     if traced.surprises:
         raise _refusal(function, f"a branch fails at {traced.surprises[0]}")
+    if traced.catches:
+        reason = f"at {traced.catches[0]} it may catch an error that depends on the inputs"
+        raise _refusal(function, f"{reason}; test for that case with `if`")
     return traced
 
 

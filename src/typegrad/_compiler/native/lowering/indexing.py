@@ -9,6 +9,7 @@ import numpy as np
 from typegrad._compiler.native import views
 from typegrad._compiler.native.expressions import (
     Apply,
+    Buffer,
     Constant,
     Expression,
     Lazy,
@@ -92,6 +93,12 @@ def _take(scope: Scope, step: Step) -> list[Lazy]:
     expression = scope.read(source).expression
     if isinstance(expression, Constant):
         return [Lazy(step.outputs[0].shape, expression)]
+    if isinstance(expression, Position):
+        # Evenly spaced integers equal their own places, so they need no memory.
+        places = Lazy(source.shape, Load(Buffer(0, INT), expression))
+        part = _selected(places, _indices(scope, indices), step.params["axis"])
+        _, position, shift = part.load
+        return [Lazy(part.shape, position if shift is None else combined("add", position, shift))]
     if picked := _picked_in_each_row(scope, source, indices):
         lowest = identity_of("maximum", source.dtype)
         masked = Lazy(source.shape, Apply("where", (picked, expression, lowest), source.dtype))

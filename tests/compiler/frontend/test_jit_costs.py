@@ -1,0 +1,121 @@
+"""Programs whose compiled form must not grow with their sizes, nor be made again at each call."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from jit_helpers import agree, assert_same, variants
+
+import typegrad as tg
+from typegrad import CV
+from typegrad._compiler.passes import optimize
+
+X = CV(np.random.default_rng(0).normal(size=50))
+
+
+def block_of(function, *args):
+    return optimize(tg.jit(function).dispatcher.trace(args, {}).block)
+
+
+def loop_bodies(block):
+    return [step.params["body"] for step in block.walk() if step.primitive.name == "loop"]
+
+
+def test_replacing_the_items_of_a_built_list_does_not_copy_it():
+    def smooth(x):
+        items = list(x)
+        for i in range(1, len(items)):
+            items[i] = tg.sin(items[i - 1] * items[i])
+        return sum(items)
+
+    agree(tg.grad(smooth), X)
+    assert not any(map(loop_bodies, loop_bodies(block_of(smooth, X))))
+
+
+@pytest.mark.parametrize("filler", [lambda x: 0.0, lambda x: x[0]])
+def test_a_list_of_one_repeated_item_is_stacked_at_once(filler):
+    def backwards(x):
+        items = [filler(x)] * len(x)
+        items[-1] = x[-1]
+        for i in reversed(range(len(x) - 1)):
+            items[i] += x[i] * tg.sin(items[i + 1])
+        return CV(items).sum()
+
+    agree(tg.grad(backwards), X)
+    assert max(len(step.inputs) for step in block_of(backwards, X).walk()) < 10
+
+
+def test_reversing_a_write_to_a_moving_slice_fills_no_whole_array():
+    def sweep(x):
+        for i in range(0, len(x) - 4, 2):
+            x = x.at[i : i + 2].set(tg.sin(x[i + 2 : i + 4] * x[i : i + 2]))
+        return x.sum()
+
+    tg.testing.check_derivatives(sweep, X, order=1)
+    agree(tg.grad(sweep), X)
+    made = [step for body in loop_bodies(block_of(tg.grad(sweep), X)) for step in body.steps]
+    assert not any(var.shape == X.shape and var.dtype == int for s in made for var in s.outputs)
+
+
+def test_only_the_last_of_a_few_equal_writes_has_a_derivative():
+    def written(v, places):
+        return CV.zeros(50).at[places].set(v).sum()
+
+    gradient = tg.grad(written, wrt="v")
+    for function in (gradient, tg.jit(gradient)):
+        assert_same(function(CV.ones(4), tg.Index([7, 3, 7, -47])), CV([0, 0, 1, 1]))
+
+
+def test_gathers_from_evenly_spaced_integers():
+    def picked(x, places):
+        steps = tg.Index(np.arange(40, 4, -3))
+        return x[steps[places]], x[steps[places[0]]], x[steps[tg.Index([1, 2, 3])]]
+
+    agree(picked, (X, tg.Index([0, 11, -2, 5, 5, 1, 7, 3, 2])))
+
+
+def test_counting_comparisons_and_cutting_series_stay_loops():
+    def series(x):
+        rising = sum(int(a < b) + float(a > 1) for a, b in itertools.pairwise(x))
+        rest = itertools.dropwhile(lambda t: t > 0, x)
+        return rising * x[0] + sum(itertools.takewhile(lambda t: t < 1, rest))
+
+    assert variants(agree(series, X, -X, 3 * X)) == 1
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: tg.grad(lambda x: (k * x * x).sum()),
+        lambda k: tg.jit(tg.grad(lambda x, k=k: (k * x * x).sum())),
+        lambda k: tg.grad(functools.partial(lambda x, k: (k * x * x).sum(), k=k)),
+        lambda k: tg.grad(lambda x, y=k * X: (x * y * y).sum() / k, wrt="y"),
+        lambda k: tg.vmap(tg.derive(lambda t: k * t * t)),
+    ],
+)
+def test_a_transform_that_is_made_anew_compiles_nothing(make):
+    descend = tg.jit(lambda slope, x: x - slope(x), strict=True)
+    for k in (1.5, 2.5, 3.5):
+        assert_same(descend(make(k), X), X - make(k)(X))
+    assert variants(descend) == 1
+
+
+def test_transforms_of_one_function_are_told_apart():
+    def f(x, y):
+        return (x * y * y).sum()
+
+    slopes = [tg.grad(f, wrt=0), tg.grad(f, wrt=1), tg.jacobian(f, wrt=1), tg.checkpoint(f)]
+    agree(lambda slope: slope(X, 2 * X), *slopes)
+
+
+def test_source_refuses_a_handler_that_only_some_inputs_reach():
+    def lookup(x, i):
+        try:
+            return x[i]
+        except IndexError:
+            return x[0]
+
+    agree(lookup, (X, 3), (X, 4), (X, 99))
+    with pytest.raises(tg.CompileError, match="may catch an error"):
+        tg.source(lookup, X, 3)

@@ -1,0 +1,90 @@
+"""Slices whose length changes from one iteration to the next."""
+
+import numpy as np
+import pytest
+from jit_helpers import agree, printed, runs_compiled
+
+import typegrad as tg
+from typegrad import CV, M
+
+
+def vectors(size, dtype=np.float64):
+    return [CV(row) for row in np.random.default_rng(size).normal(size=(2, size)).astype(dtype)]
+
+
+def summed(term):
+    def function(x):
+        total = 0.0
+        for i in range(1, len(x)):
+            total = 0.9 * total + term(x, i)
+        return total
+
+    return function
+
+
+STAGED = {
+    "sum": lambda x, i: x[:i].sum(),
+    "mean": lambda x, i: (x[i:] ** 2).mean(),
+    "extremes": lambda x, i: x[-i:].max() * x[:-i].min(),
+    "prod": lambda x, i: tg.tanh(x[:i]).prod(),
+    "crossed bounds": lambda x, i: x[i : 7 - i].sum() + x[2 * i - 30 : 3 * i].sum(),
+    "products": lambda x, i: tg.dot(x[:i], x[:i]) + x[i + 1 :].T @ -x[1 + i :],
+    "norms": lambda x, i: tg.linalg.norm(x[:i]) + tg.logsumexp(x[i:]),
+    "not finite outside": lambda x, i: tg.sqrt(x[:i].max() + 0.1 - x[:i]).sum(),
+    "where": lambda x, i: tg.where(x[:i] > 0, x[:i], 0.5).sum(),
+    "iteration": lambda x, i: sum(t * t for t in x[i:]) / len(x[i:]),
+    "class": lambda x, i: x[i] * isinstance(x[:i], CV),
+}
+UNROLLED = {
+    "other bounds": lambda x, i: (x[:i] * x[-i:]).sum(),
+    "other function": lambda x, i: tg.softmax(x[:i])[0],
+    "other method": lambda x, i: x[:i].var(),
+    "subscript": lambda x, i: x[:i][-1],
+    "outer product": lambda x, i: (x[:i] @ x[:i].T).sum(),
+    "in a list": lambda x, i: tg.concatenate([x[:i], x]).mean(),
+    "mask": lambda x, i: (x[:i] > 0).sum() * x[i],
+    "keyword": lambda x, i: tg.linalg.norm(x[:i], ord=1),
+}
+
+
+@pytest.mark.parametrize("name", STAGED)
+def test_loops_over_growing_slices_stay_loops(name):
+    function = summed(STAGED[name])
+    assert "unrolled" not in tg.explain(function, vectors(40)[0])
+    agree(function, *vectors(12, np.float32))
+    assert runs_compiled(agree(tg.grad(function), *vectors(12)), vectors(12)[0])
+
+
+@pytest.mark.parametrize("name", UNROLLED)
+def test_other_uses_of_growing_slices_are_unrolled(name):
+    agree(summed(UNROLLED[name]), *vectors(11))
+
+
+def test_a_slice_may_outlive_its_loop():
+    def last_prefix(x):
+        for i in range(len(x)):
+            prefix = x[:i]
+        return prefix
+
+    agree(last_prefix, *vectors(12))
+
+
+def test_the_maximum_of_an_empty_slice_raises():
+    with pytest.raises(tg.TypegradError):
+        tg.jit(summed(lambda x, i: x[: 5 - i].max()), strict=True)(vectors(12)[0])
+
+
+def test_a_hand_written_cholesky_factorisation():
+    def factor(a):
+        low = tg.zeros_like(a)
+        for i in range(len(a)):
+            for j in range(i + 1):
+                rest = a[i, j] - low[i, :j] @ low[j, :j].T
+                low = low.at[i, j].set(tg.sqrt(rest) if i == j else rest / low[j, j])
+        return low
+
+    a = np.cov(np.random.default_rng(0).normal(size=(110, 400)))
+    np.testing.assert_allclose(tg.jit(factor, strict=True)(M(a)), np.linalg.cholesky(a), atol=1e-12)
+    small = a[:6, :6]
+    by_source = printed(tg.source(factor, M.eye(6)))
+    np.testing.assert_allclose(by_source(small), np.linalg.cholesky(small), atol=1e-12)
