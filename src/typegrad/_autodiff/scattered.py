@@ -34,7 +34,7 @@ class Pile:
 
     def add(self, term: Tangent) -> bool:
         """Take in a term, and say whether the pile now holds much more than its sum would."""
-        if _adds_in_place(term):
+        if _adds_in_place(term, self._shape):
             if self._array is None:
                 self._array = np.zeros(self._shape, term.value.dtype)
             term.add_to(self._array)
@@ -53,15 +53,16 @@ class Pile:
         return _assembled(total, self._waiting, self._shape) if self._waiting else total
 
 
-def _adds_in_place(term: Tangent) -> bool:
+def _adds_in_place(term: Tangent, shape: Shape) -> bool:
     """Whether a sparse term holds only arrays, and can go straight into an array of sums."""
     kind = type(term)
     if current_stage() or kind not in (Placed, Scattered) or isinstance(term.value, Tracer):
         return False
-    if kind is Placed:
-        return True
-    is_many = term.value.ndim > 1 and term.indices[0].ndim  # These are cheaper when merged.
-    return not is_many and not any(isinstance(index, Tracer) for index in term.indices)
+    for index in term.indices if kind is Scattered else ():
+        # With several axes, an array of indices costs a whole pass, so such terms are merged.
+        if isinstance(index, Tracer) or (index.ndim and len(shape) > 1):
+            return False
+    return True
 
 
 def _assembled(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:

@@ -90,7 +90,8 @@ class _FromWeights(_AlongAxes):
     def jvp(self, tangents: Sequence[Raw], result: Raw, value: Raw, *args: Raw, axes: Shape) -> Raw:
         if tangents[1] is None:
             return None
-        weights = result if self is _softmax else _normalised(*args, axes)
+        x, terms, sums = args
+        weights = result if self is _softmax else _normalised(x, terms, sums, axes)
         return self._rule(tangents[1], weights, axes)
 
 

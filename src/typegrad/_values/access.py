@@ -7,11 +7,10 @@ from typing import Any
 
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import Raw, Spec, zeros
-from typegrad._ops.indexing import take
 from typegrad._ops.shaping import along, broadcast_to
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.operands import by_rank, kind_of_rank, operands, vector_along
-from typegrad._values.selection import Selection, plain_gather, span_of
+from typegrad._values.selection import Gather, Selection, select, span_of
 from typegrad.errors import KindError, ShapeError
 
 
@@ -32,10 +31,7 @@ class Access(Value):
         raw = self._raw
         if type(key) is slice and type(span := span_of(key, raw.shape[0])) is range:
             return wrap(type(self), along(raw, 0, span))
-        if (gather := plain_gather(raw.shape, key)) is not None:
-            axis, indices, open_axis = gather
-            return self._part(take.apply((raw, *indices), {"axis": axis}), open_axis)
-        selection = Selection(raw.shape, key)
+        selection = select(raw.shape, key)
         return self._part(selection.get(raw), selection.first_open_axis)
 
     def __bool__(self) -> bool:
@@ -49,13 +45,13 @@ class At:
         self._value = value
 
     def __getitem__(self, key: Any) -> Update:
-        return Update(self._value, Selection(self._value.shape, key))
+        return Update(self._value, select(self._value.shape, key))
 
 
 class Update:
     """The `x.at[i]` of `x.at[i].set(v)`."""
 
-    def __init__(self, value: Any, selection: Selection) -> None:
+    def __init__(self, value: Any, selection: Selection | Gather) -> None:
         self._value = value
         self._selection = selection
 

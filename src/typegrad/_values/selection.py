@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,24 +74,6 @@ def span_of(item: slice, size: int) -> range | _Run:
     if bounds[2] == 0:
         raise UsageError("the step of a slice cannot be zero")
     return range(size)[slice(*bounds)]
-
-
-def plain_gather(shape: Shape, key: Any) -> tuple[int, tuple[Raw, ...], int] | None:
-    """What `Selection` would work out for `x[i]`, `x[index]`, `m[i, j]` and `m[:, j]`.
-
-    That is the axis and the indices for `take`, and the first open axis.
-    """
-    if type(key) is int:
-        return 0, (position(key, shape[0]),), 1
-    if type(key) is kinds.Index:
-        return 0, (key._raw,), 0
-    if type(key) is tuple and len(key) == len(shape) == 2 and type(key[1]) is int:
-        row, column = key
-        if type(row) is int:
-            return 0, (position(row, shape[0]), position(column, shape[1])), 0
-        if type(row) is slice and row.start is row.stop is row.step is None:
-            return 1, (position(column, shape[1]),), 0
-    return None
 
 
 def _keeps_axis(entry: Entry) -> bool:
@@ -186,3 +169,40 @@ class Selection:
 
 def _or_whole(entry: Entry, size: int) -> range:
     return entry if isinstance(entry, range) else range(size)
+
+
+class Gather:
+    """A `Selection` that is one `take`, whose `axis` and `indices` need no working out."""
+
+    def __init__(
+        self, shape: Shape, axis: int, indices: Sequence[Raw], first_open_axis: int
+    ) -> None:
+        self.shape = shape
+        self.axis = axis
+        self.indices = indices
+        self.first_open_axis = first_open_axis
+
+    @property
+    def result_shape(self) -> Shape:
+        return taken_shape(self.shape, self.indices, self.axis)
+
+    def get(self, x: Raw) -> Raw:
+        return take.apply((x, *self.indices), {"axis": self.axis})
+
+    def put(self, x: Raw, values: Raw, *, add: bool) -> Raw:
+        return (add_at if add else set_at)(x, values, *self.indices, axis=self.axis)
+
+
+def select(shape: Shape, key: Any) -> Selection | Gather:
+    """What `key` selects. `x[i]`, `x[index]`, `m[i, j]` and `m[:, j]` take a short way."""
+    if type(key) is int:
+        return Gather(shape, 0, [position(key, shape[0])], 1)
+    if type(key) is kinds.Index:
+        return Gather(shape, 0, [key._raw], 0)
+    if type(key) is tuple and len(key) == len(shape) == 2 and type(key[1]) is int:
+        row, column = key
+        if type(row) is int:
+            return Gather(shape, 0, [position(row, shape[0]), position(column, shape[1])], 0)
+        if type(row) is slice and row.start is row.stop is row.step is None:
+            return Gather(shape, 1, [position(column, shape[1])], 0)
+    return Selection(shape, key)
