@@ -1,11 +1,13 @@
 """Programs whose compiled form must not grow with their sizes, nor be made again at each call."""
 
+import bisect
 import functools
 import itertools
+import math
 
 import numpy as np
 import pytest
-from jit_helpers import agree, assert_same, variants
+from jit_helpers import agree, assert_same, printed, variants
 
 import typegrad as tg
 from typegrad import CV
@@ -119,3 +121,35 @@ def test_source_refuses_a_handler_that_only_some_inputs_reach():
     agree(lookup, (X, 3), (X, 4), (X, 99))
     with pytest.raises(tg.CompileError, match="may catch an error"):
         tg.source(lookup, X, 3)
+
+
+@pytest.mark.parametrize("search", [bisect.bisect_left, bisect.bisect_right])
+def test_a_table_is_searched_without_guards(search):
+    knots, heights = [-1.0, 0.0, 0.0, 0.5], [1.0, 2.0, 3.0, 4.0, 5.0]
+
+    def step(t):
+        return heights[search(knots, t)] * t + search(knots, t, 1, 3)
+
+    assert variants(agree(step, *map(tg.Scalar, [0.2, -3, 0, 0.5, 7, math.nan]))) == 1
+
+
+def test_functions_of_a_counter_keep_the_loop():
+    def series(x):
+        total = 0.0
+        for k in range(1, len(x)):
+            weight = math.gamma(1 + 1 / k) * math.copysign(math.exp2(1 / k), k - 5)
+            total += x[k] * (weight + math.log(k, 2) + math.radians(k) + math.fmod(-k, 3))
+        return total
+
+    agree(series, X)
+    assert "unrolled" not in tg.explain(series, X)
+
+
+def test_source_prints_a_search_that_counts_without_end():
+    def halvings(t):
+        for k in itertools.count():
+            if t < 1:
+                return t * k
+            t = t / 2
+
+    assert printed(tg.source(halvings, tg.Scalar(3)))(40.0) == 40 / 64 * 6

@@ -316,3 +316,9 @@ def test_names_and_text_never_become_code():
         return {hostile: x * getattr(holder, hostile) * getattr(holder, "class") * named[hostile]}
 
     assert_same(tg.jit(function, strict=True)(X, **{hostile: 2.0}), {hostile: Scalar(18)})
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, float, "float32"])
+def test_a_dtype_is_compared_as_numpy_does(kind):
+    doubles, singles = tg.CV([1.0]), tg.CV([1.0], dtype=np.float32)
+    agree(lambda x: (x.dtype == kind, kind != x.dtype, x.dtype in (kind,)), doubles, singles)

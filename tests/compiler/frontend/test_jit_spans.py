@@ -88,3 +88,36 @@ def test_a_hand_written_cholesky_factorisation():
     small = a[:6, :6]
     by_source = printed(tg.source(factor, M.eye(6)))
     np.testing.assert_allclose(by_source(small), np.linalg.cholesky(small), atol=1e-12)
+
+
+def by_steps(x):
+    w = 1.0
+    for start in range(0, len(x), 4):
+        w = tg.sin(w + x[start : start + 4].std())
+    return w
+
+
+def by_numbers(x):
+    losses = []
+    for _ in range(9):
+        for batch in range(-(-len(x) // 4)):
+            losses.append(x[4 * batch : 4 * (batch + 1)].mean() ** 2)
+    return CV(losses).sum()
+
+
+def by_windows(x):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] > 2.5:
+            break
+        total += x[i : i + 3].max()
+    return total
+
+
+@pytest.mark.parametrize("function", [by_steps, by_numbers, by_windows])
+def test_slices_that_the_end_cuts_short_stay_compiled(function):
+    x = vectors(1002)[0]
+    for each in (function, tg.grad(function)):
+        compiled = agree(each, x, tg.tanh(x))
+        assert compiled.dispatcher.repeated_calls == 0
+    np.testing.assert_allclose(printed(tg.source(function, x))(x.numpy()), function(x).item())

@@ -26,6 +26,8 @@ class Hints:
 
     # How often the states that a loop or branch joins have turned out not to fit together.
     conflicts: Counter[Position] = field(default_factory=Counter)
+    # How many of a loop's last iterations are unrolled, as an array's end cuts their slices short.
+    tails: Counter[Position] = field(default_factory=Counter)
     # Variables that are read where they may be unbound.
     kept: set[Hashable] = field(default_factory=set)
     # Whether lists must hold their mutable items themselves, since these are changed later on.

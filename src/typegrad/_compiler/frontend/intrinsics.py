@@ -1,5 +1,6 @@
 """The functions of Python's own library that tracing knows, and what it does for each."""
 
+import bisect
 import builtins
 import collections
 import copy
@@ -212,6 +213,7 @@ def _table() -> dict[Any, Intrinsic]:
         builtins: "sum any all map filter hasattr",
         math: "fsum prod",
         functools: "reduce",
+        bisect: "bisect_left bisect_right",
         itertools: "accumulate chain dropwhile islice pairwise product starmap takewhile",
         dataclasses: "replace",
     }

@@ -10,15 +10,17 @@ from typegrad._compiler.frontend import control
 from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.heap import Position, Variable
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal
+from typegrad._compiler.frontend.signals import Refusal, Restart
 from typegrad._core.structured import FOREVER
 from typegrad._ops.elementwise import maximum
-from typegrad._values.standins import Number
+from typegrad._values.selection import moving_length
+from typegrad._values.standins import Number, terms_of
 
 Step = Callable[[Any], object]
 
 # A variable that changes its kind or shape in the first iterations can be staged after them.
 _MOST_PEELED = 2
+_LONGEST_TAIL = 16
 _SPENT = object()
 _CHANGING = "a variable changes in kind or shape"
 
@@ -122,8 +124,11 @@ def _loop_over(
 ) -> None:
     length, done = source.length, 0
     reason = _CHANGING if may_stage else "its items are of several kinds"
+    tail = session.hints.tails[position] if isinstance(length, int) else 0
 
     def body(i: Number) -> Condition:
+        if isinstance(length, int):
+            session.counters[i._raw] = position, length - tail - done
         _clear(session, stops)
         step(source.item(i + done if done else i))
         return control.running(stops)
@@ -131,10 +136,16 @@ def _loop_over(
     while (start := control.running(stops)) is not False:
         if isinstance(length, int) and done >= length:
             return
+        if tail and done >= length - tail:
+            may_stage = False
         if may_stage and session.hints.conflicts[position] <= done <= _MOST_PEELED:
-            count = session.outside.compute(operator.sub, length, done) if done else length
+            apart = done + tail
+            count = session.outside.compute(operator.sub, length, apart) if apart else length
             if (obstacle := control.try_loop(session, position, count, start, body)) is None:
-                return
+                if not tail:
+                    return
+                done = length - tail
+                continue
             reason = obstacle
         has_more = session.outside.compute(operator.lt, done, length)
         if not control.decide(session, has_more, "a loop's length", reason):
@@ -147,6 +158,21 @@ def _loop_over(
         iteration = functools.partial(lambda k: step(source.item(k)), done)
         control.unless(session, (position, done), stops, iteration)
         done += 1
+
+
+def leave_out_short_slices(session: Session, cut: slice, size: int) -> None:
+    """Trace again if `cut` runs past `size` in a loop's last trips, as a last batch often does."""
+    if not moving_length(cut):
+        return
+    terms = terms_of(cut.stop)
+    counters = [x for x, factor in terms.items() if x is not None and factor]
+    if len(counters) != 1 or counters[0] not in session.counters:
+        return
+    (position, count), stride = session.counters[counters[0]], terms[counters[0]]
+    fitting = (size - terms.get(None, 0)) // stride + 1
+    if stride > 0 and 0 < fitting < count <= fitting + _LONGEST_TAIL:
+        session.hints.tails[position] += count - fitting
+        raise Restart
 
 
 def repeat(

@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from typegrad._compiler.frontend import numeric, objects, prelude, sequences, spans
 from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.control import Condition, require
@@ -85,7 +87,9 @@ def binary(session: Session, op: Operator, a: Any, b: Any) -> Any:
         return session.outside.derived(whole, op.function, a, b)
     if _is_for_number(session, op, a, b):
         return session.outside.compute(op.function, a, b)
-    is_equality = op.function in (operator.eq, operator.ne)
+    # A dtype equals the class that it is named by, though it is another object.
+    has_dtype = isinstance(a, np.dtype) or isinstance(b, np.dtype)
+    is_equality = op.function in (operator.eq, operator.ne) and not has_dtype
     if objects.is_array(a) or objects.is_array(b):
         return numeric.evaluate(session, op.function, [a, b])
     if isinstance(a, list | tuple | dict) or isinstance(b, list | tuple | dict):

@@ -92,6 +92,29 @@ def insertion_sort(items: list[Any], keys: list[Any], reverse: bool) -> list[Any
     return items
 
 
+def bisect_left(a: Sequence[Any], x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
+    return _first_place(a, lambda item: not item < x, lo, hi, key)
+
+
+def bisect_right(a: Sequence[Any], x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
+    return _first_place(a, lambda item: x < item, lo, hi, key)
+
+
+def _first_place(
+    items: Sequence[Any], is_past: Callable[[Any], Any], low: int, high: int | None, key: Key
+) -> int:
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    high = len(items) if high is None else high
+    while low < high:
+        middle = (low + high) // 2
+        if is_past(items[middle] if key is None else key(items[middle])):
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
 def first(items: Iterable[Any], *default: Any) -> Any:
     for item in items:
         return item

@@ -17,12 +17,13 @@ from typegrad._ops import elementwise as ops
 from typegrad._values import kinds
 from typegrad._values.standins import Number, python_number
 
-_BINARY = (math.atan2, math.hypot, math.pow)
+_BINARY = (math.atan2, math.hypot, math.pow, math.copysign, math.fmod)
 STAGED_MATH = (
     *(math.sqrt, math.cbrt, math.exp, math.expm1, math.log, math.log1p, math.log2, math.log10),
     *(math.sin, math.cos, math.tan, math.asin, math.acos, math.atan),
     *(math.sinh, math.cosh, math.tanh, math.asinh, math.acosh, math.atanh),
-    *(math.fabs, math.erf, math.erfc, math.lgamma, *_BINARY),
+    *(math.fabs, math.erf, math.erfc, math.lgamma, math.gamma),
+    *(math.exp2, math.radians, math.degrees, *_BINARY),
 )
 _OUR_NAMES = {
     "absolute": "abs",
@@ -70,7 +71,11 @@ def power(session: Session, base: Any, exp: Any, mod: Any = None) -> Any:
 
 def math_function(function: Any, session: Session, /, *args: Any) -> Any:
     staged, arity = _staged(function.__name__), 2 if function in _BINARY else 1
-    if len(args) != arity or not any(map(objects.is_symbolic, args)):
+    is_staged = any(map(objects.is_symbolic, args))
+    if is_staged and function is math.log and len(args) == 2:
+        logs = (math_function(function, session, x) for x in args)
+        return session.outside.compute(operator.truediv, *logs)
+    if len(args) != arity or not is_staged:
         return numeric.evaluate(session, function, args)
     result = staged(*(as_float(session, x) for x in args))
     # Where the result is not finite, `math` mostly raises; the uncompiled run finds out.

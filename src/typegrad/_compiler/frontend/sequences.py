@@ -9,7 +9,14 @@ import numpy as np
 
 from typegrad._compiler.frontend import control, numeric, objects, spans
 from typegrad._compiler.frontend.attributes import special
-from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting, for_each
+from typegrad._compiler.frontend.iteration import (
+    Cursor,
+    Indexed,
+    Stream,
+    counting,
+    for_each,
+    leave_out_short_slices,
+)
 from typegrad._compiler.frontend.layouts import Leaf, Lost, Rows, Size, rows_in
 from typegrad._compiler.frontend.merging import raw_of
 from typegrad._compiler.frontend.outside import as_array
@@ -113,6 +120,10 @@ def get_item(session: Session, x: Any, key: Any) -> Any:
         items = iterate(session, x)
         assert isinstance(items, Indexed)
         return items.item(python_number(_position(key, items.length)))
+    if isinstance(x, Value | StagedArray | np.ndarray):
+        for part, size in zip(key if isinstance(key, tuple) else (key,), x.shape):
+            if isinstance(part, slice):
+                leave_out_short_slices(session, part, size)
     is_outside = session.outside.source(x) is not None
     if isinstance(x, dict) and not is_outside:
         key = key_of(session, key)

@@ -51,6 +51,7 @@ class Session:
         self.surprises: list[str] = []  # Errors in branches that no `raise` stands for.
         self.catches: list[Location] = []  # Handlers around staged steps that may raise.
         self.skips_checks = False
+        self.counters: dict[Raw, tuple[Position, int]] = {}  # Each one's loop and trip count.
         self._unrolled = 0
         self._originals: dict[int, tuple[Any, Any]] = {}
 

@@ -21,6 +21,7 @@ from typegrad._compiler.frontend.expressions import (
 )
 from typegrad._compiler.frontend.frames import Frame, LoopFlags
 from typegrad._compiler.frontend.heap import UNBOUND, Variable
+from typegrad._compiler.frontend.layouts import LONGEST
 from typegrad._compiler.frontend.signals import Raised, Refusal
 from typegrad._core.staging import current_stage
 
@@ -105,7 +106,16 @@ def _for(node: ast.For, frame: Frame) -> None:
         _iteration(node, frame, broke)
 
     iteration.for_each(session, frame.position(node), source, step, [*frame.stops, broke])
+    if isinstance(source, iteration.Indexed) and source.length is LONGEST:
+        _end_endless(frame, broke)
     _else(node, frame, broke)
+
+
+def _end_endless(frame: Frame, broke: Variable) -> None:
+    """Only a flag can have ended an endless loop."""
+    raised = [stop for stop in (*frame.stops, broke) if stop.get() is not False]
+    if len(raised) == 1:
+        frame.session.heap.write(raised[0], True)
 
 
 def _while(node: ast.While, frame: Frame) -> None:
@@ -119,10 +129,8 @@ def _while(node: ast.While, frame: Frame) -> None:
         lambda: _iteration(node, frame, broke),
         stops,
     )
-    # Only a flag can have ended an endless loop.
-    raised = [stop for stop in stops if stop.get() is not False]
-    if isinstance(node.test, ast.Constant) and node.test.value and len(raised) == 1:
-        session.heap.write(raised[0], True)
+    if isinstance(node.test, ast.Constant) and node.test.value:
+        _end_endless(frame, broke)
     _else(node, frame, broke)
 
 
