@@ -153,3 +153,17 @@ def test_source_prints_a_search_that_counts_without_end():
             t = t / 2
 
     assert printed(tg.source(halvings, tg.Scalar(3)))(40.0) == 40 / 64 * 6
+
+
+def test_a_long_list_of_tuples_is_one_input_for_each_column():
+    def misfit(w, data):
+        return sum((y - w[k]) ** 2 for k, y in data)
+
+    data = [(k % 7, math.sin(k)) for k in range(100)]
+    slope = tg.grad(misfit, wrt="w")
+    assert len(block_of(slope, X, data).inputs) == 3
+    compiled = agree(slope, (X, data))
+    for changed in [(9, 0.5), (9, 2), [9, 0.5], (9, X[0])]:
+        data[40] = changed
+        assert_same(compiled(X, data), slope(X, data))
+    agree(lambda data: tg.M(data), [(0.5 * k, k) for k in range(40)])

@@ -17,7 +17,7 @@ from typegrad._compiler.frontend.iteration import (
     for_each,
     leave_out_short_slices,
 )
-from typegrad._compiler.frontend.layouts import Leaf, Lost, Rows, Size, rows_in
+from typegrad._compiler.frontend.layouts import Leaf, Lost, Rows, Size, Tree, rows_in
 from typegrad._compiler.frontend.merging import raw_of
 from typegrad._compiler.frontend.outside import as_array
 from typegrad._compiler.frontend.session import Session
@@ -29,6 +29,7 @@ from typegrad._ops.elementwise import less, where
 from typegrad._ops.indexing import set_at
 from typegrad._ops.shaping import along
 from typegrad._trees.blocks import Blocks
+from typegrad._trees.containers import Shell
 from typegrad._values.base import Value
 from typegrad._values.selection import Selection
 from typegrad._values.standins import Number, StagedArray, python_number
@@ -239,12 +240,27 @@ def stacked(session: Session, x: Sequence[Any]) -> Rows | None:
 
 
 def outside_numbers(session: Session, x: Any) -> Rows | None:
-    """A long outside list of numbers as one input, in place of one for each."""
+    """A long outside list of numbers, or of tuples of them, as one input for each column."""
     source = session.outside.source(x)
-    if source is None or type(x) is not list or len(x) <= LONG or _numbers(x) is None:
+    if source is None or type(x) is not list or len(x) <= LONG:
         return None
-    raw = staged_array(session, session.outside.apply(_numbers, [source]))
-    return Rows(Leaf(Number, Spec((), raw.dtype)), Size(None, len(x)), [raw], False)
+    has_tuples = type(x[0]) is tuple
+    read = _columns if has_tuples else _numbers
+    if read(x) is None:
+        return None
+    arrays = session.outside.apply(read, [source])
+    raws = [staged_array(session, array) for array in (arrays if has_tuples else [arrays])]
+    leaves = tuple(Leaf(Number, Spec((), raw.dtype)) for raw in raws)
+    item = Tree(Shell(tuple, range(len(raws))), leaves) if has_tuples else leaves[0]
+    return Rows(item, Size(None, len(x)), raws, False)
+
+
+def _columns(items: Sequence[Any]) -> Any:
+    """An array for each place in the items, if all are tuples of numbers of the same types."""
+    if set(map(type, items)) != {tuple} or len(set(map(len, items))) > 1 or not items[0]:
+        return None
+    columns = tuple(map(_numbers, zip(*items)))
+    return None if any(column is None for column in columns) else columns
 
 
 def _looked_into(session: Session, x: Any) -> Any:
