@@ -1,6 +1,6 @@
 """A builder of LLVM functions as text, with loops and branches as `with` blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from .module import Module
@@ -126,13 +126,13 @@ class Function:
             return mask
         return self.external("i1", f"llvm.vector.reduce.or.{mangled(mask.type)}", mask)
 
-    def total(self, lanes: Value) -> Value:
-        """The sum of a floating-point vector's lanes, taken as a tree."""
+    def total(self, lanes: Value, add: Callable[[Value, Value], Value] = Value.__add__) -> Value:
+        """The sum of a vector's lanes, taken as a tree. `add` may be any associative operation."""
         while lanes.lanes > 2:
             order = list(range(lanes.lanes))
             half = len(order) // 2
-            lanes = lanes.shuffle(order[:half]) + lanes.shuffle(order[half:])
-        return lanes.lane(0) + lanes.lane(1) if lanes.lanes == 2 else lanes
+            lanes = add(lanes.shuffle(order[:half]), lanes.shuffle(order[half:]))
+        return add(lanes.lane(0), lanes.lane(1)) if lanes.lanes == 2 else lanes
 
     # Memory
 
