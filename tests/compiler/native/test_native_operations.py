@@ -9,6 +9,7 @@ from native_blocks import assert_agrees, small_integers, staged
 from typegrad._compiler.native import compile_block
 from typegrad._compiler.status import FAILED, MISSED, UNSAFE
 from typegrad._core.primitive import Elementwise
+from typegrad._core.structured import stage_cond
 from typegrad._core.tracing import PRIMITIVES
 from typegrad._ops import checks, indexing, reductions, shaping
 from typegrad._ops import elementwise as ops
@@ -144,3 +145,21 @@ def test_running_products_and_recurrences(shape):
     assert_agrees(
         function, small_integers(0, *shape), small_integers(1, *shape[:-1], shape[-1] - 1)
     )
+
+
+def test_a_branch_whose_results_are_empty_still_runs_its_checks():
+    def function(x, nothing):
+        def checked():
+            checks.check(ops.less(x, 2.0), error=ValueError, message="")
+            return [nothing * x]
+
+        return stage_cond(ops.less(0.0, x), checked, lambda: [nothing])
+
+    entry = compile_block(staged(function, np.float64(1), np.empty(0)))
+    assert entry(1.0, np.empty(0))[0].shape == (0,)
+    assert entry(3.0, np.empty(0)) == FAILED
+
+
+def test_constants_that_only_seem_to_have_a_pattern():
+    zeros, extremes = np.array([0.0, -0.0] * 5), np.array([-(2**63), 2**63 - 1])
+    assert_agrees(lambda x, n: [x / zeros, n + extremes], np.float64(1), np.int64(0))

@@ -193,7 +193,4 @@ def constant_power(x: Value, exponent: float) -> Value:
 
 def across_lanes(name: str, x: Value, dtype: DType) -> Value:
     """Reduce the lanes of a vector to one number, as a tree."""
-    while x.lanes > 2:
-        order, half = list(range(x.lanes)), x.lanes // 2
-        x = operate(name, [x.shuffle(order[:half]), x.shuffle(order[half:])], dtype)
-    return operate(name, [x.lane(0), x.lane(1)], dtype) if x.lanes == 2 else x
+    return x.function.total(x, lambda first, second: operate(name, [first, second], dtype))

@@ -79,7 +79,8 @@ def _builtin_name(step: Step) -> str:
 
 
 def _lower_step(scope: Scope, step: Step) -> Sequence[Lazy]:
-    if step.outputs and all(0 in var.shape and not var.tape for var in step.outputs):
+    gives_nothing = step.outputs and all(0 in var.shape and not var.tape for var in step.outputs)
+    if gives_nothing and not step.blocks:
         return [filled(var.shape, 0, var.dtype) for var in step.outputs]
     name = _builtin_name(step)
     if name in _RULES:

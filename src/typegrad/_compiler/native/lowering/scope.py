@@ -6,8 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-import numpy as np
-
 from typegrad._compiler.native import views
 from typegrad._compiler.native.costs import arithmetic_cost, is_tiny, preferred_order
 from typegrad._compiler.native.expressions import (
@@ -23,8 +21,8 @@ from typegrad._compiler.native.expressions import (
     nodes,
     positions,
     row_major,
-    whole,
 )
+from typegrad._compiler.native.lowering.constants import constant_array
 from typegrad._compiler.native.statements import ResetTape, Statement, Store
 from typegrad._core.ir import Atom, Block, Step, Var
 from typegrad._core.tracing import INT, DType, Shape, Tape
@@ -33,7 +31,6 @@ Rule: TypeAlias = Callable[["Scope", Step], Sequence[Lazy]]
 
 MAX_NODES = 64  # A longer formula is stored, which keeps lowering linear in the number of steps.
 _READS_WORTH_A_COPY = 8
-_LARGE_SIDE = 64
 _CACHED_SIZE = 1 << 15
 # The arithmetic that is repeated for each reader to save a pass over memory.
 _RECOMPUTED_COST_CACHED = 2
@@ -103,7 +100,7 @@ class Scope:
         if atom.ndim == 0:
             return Lazy((), Constant(atom[()], atom.dtype))
         if id(atom) not in self._constants:
-            self._constants[id(atom)] = _constant_array(atom)
+            self._constants[id(atom)] = constant_array(atom)
         return self._constants[id(atom)]
 
     def view(self, atom: Atom) -> Lazy:
@@ -150,7 +147,7 @@ class Scope:
             return self.copy(array, row_major(array.shape) if by_rows else None)
         buffer = array.load.buffer
         for var in self._readers.pop(buffer, ()):
-            if var is not atom and var in self._values and reads(self._values[var], buffer):
+            if var is not atom and var in self._values and _reads(self._values[var], buffer):
                 self._remember(var, self.copy(self._values[var]))
         return array
 
@@ -183,22 +180,20 @@ class Scope:
     def assign(self, targets: Sequence[Lazy], arrays: Sequence[Lazy]) -> None:
         """Write all arrays to their targets as if at once, though they may read those targets."""
         pending = list(arrays)
-        readers = defaultdict(list)
+        readers: defaultdict[Buffer, set[int]] = defaultdict(set)
         for number, array in enumerate(pending):
             for load in loads(array.expression):
-                readers[load.buffer].append(number)
+                readers[load.buffer].add(number)
         for number, target in enumerate(targets):
-            place = target.load
-            if isinstance(pending[number].expression, Load) and pending[number].load == place:
+            place, value = target.load, pending[number].expression
+            if isinstance(value, Load) and value == place:
                 continue
-            for later in readers[place.buffer]:
-                overwritten = [
-                    load
-                    for load in loads(pending[later].expression)
-                    if load.buffer is place.buffer and (later > number or load != place)
-                ]
-                if later >= number and overwritten:
-                    pending[later] = self.copy(pending[later])
+            # The value itself may read its target, but only the element that it replaces.
+            if all(load == place for load in loads(value) if load.buffer is place.buffer):
+                readers[place.buffer].discard(number)
+            for other in sorted(readers[place.buffer]):
+                if other >= number and _reads(pending[other], place.buffer):
+                    pending[other] = self.copy(pending[other])
             self.write(target, pending[number])
 
     def emit(self, statement: Statement) -> None:
@@ -241,7 +236,7 @@ class Scope:
                 del self._values[atom]
 
 
-def reads(array: Lazy, buffer: Buffer) -> bool:
+def _reads(array: Lazy, buffer: Buffer) -> bool:
     return any(load.buffer is buffer for load in loads(array.expression))
 
 
@@ -268,24 +263,3 @@ def _is_worth_storing(array: Lazy, uses: int) -> bool:
     streams = {load.buffer for load in accesses if 2 * load.buffer.size > array.size}
     limit = _RECOMPUTED_COST_CACHED if array.size <= _CACHED_SIZE else _RECOMPUTED_COST_LARGE
     return len(streams) > 2 or arithmetic_cost(parts) > limit
-
-
-def _constant_array(data: np.ndarray) -> Lazy:
-    """A constant array, stored in short if it has a pattern.
-
-    The patterns are one number, evenly spaced integers, and one number on each diagonal.
-    """
-    if data.size == 0:
-        return filled(data.shape, 0, data.dtype)
-    flat = np.ascontiguousarray(data).reshape(-1)
-    bits = flat.view(f"u{flat.itemsize}")
-    if (bits == bits[0]).all():
-        return Lazy(data.shape, Constant(flat[0], data.dtype))
-    if data.dtype == INT and data.ndim == 1 and (np.diff(flat) == flat[1] - flat[0]).all():
-        return Lazy(data.shape, Position(int(flat[0]), (int(flat[1] - flat[0]),)))
-    grid = bits.reshape(data.shape)
-    if data.ndim == 2 and min(data.shape) >= _LARGE_SIDE and (grid[1:, 1:] == grid[:-1, :-1]).all():
-        diagonals = np.concatenate([data[:0:-1, 0], data[0]])
-        buffer = Buffer(diagonals.size, data.dtype, data=diagonals)
-        return Lazy(data.shape, Load(buffer, Position(data.shape[0] - 1, (-1, 1))))
-    return whole(Buffer(flat.size, data.dtype, data=flat), data.shape)
