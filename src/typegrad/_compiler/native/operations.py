@@ -84,46 +84,47 @@ _NUMBERS: dict[str, _Emitter] = {
     "less": operator.lt,
     "less_equal": operator.le,
 }
-_BY_KIND: dict[str, dict[str, _Emitter]] = {
-    "f": {
-        **_NUMBERS,
-        "divide": operator.truediv,
-        "absolute": _intrinsic("fabs"),
-        "sqrt": _intrinsic("sqrt"),
-        "floor": _intrinsic("floor"),
-        "ceil": _intrinsic("ceil"),
-        "trunc": _intrinsic("trunc"),
-        "rint": _intrinsic("rint"),
-        "fmod": lambda x, y: x.binary("frem", y),
-        "copysign": _intrinsic("copysign"),
-        "floor_divide": lambda x, y: _float_divmod(x, y)[0],
-        "remainder": lambda x, y: _float_divmod(x, y)[1],
-        "maximum": lambda x, y: _isnan(x).select(x, (x > y).select(x, y)),
-        "minimum": lambda x, y: _isnan(x).select(x, (x < y).select(x, y)),
-        "isnan": _isnan,
-        "isinf": lambda x: abs(x).equals(math.inf),
-        "isfinite": lambda x: abs(x) < math.inf,
-    },
-    "i": {
-        **_NUMBERS,
-        "absolute": lambda x: (x < 0).select(-x, x),
-        "floor_divide": lambda x, y: _integer_divmod(x, y)[0],
-        "remainder": lambda x, y: _integer_divmod(x, y)[1],
-        "maximum": _intrinsic("smax"),
-        "minimum": _intrinsic("smin"),
-        "is_below": lambda x, y: x.compare("", "ult", y),
-    },
-    "b": {
-        **_ANY,
-        **dict.fromkeys(["add", "maximum", "logical_or"], operator.or_),
-        **dict.fromkeys(["multiply", "minimum", "logical_and"], operator.and_),
-        "logical_not": operator.invert,
-        "less": lambda x, y: ~x & y,
-        "less_equal": lambda x, y: ~x | y,
-    },
+_FLOATS: dict[str, _Emitter] = {
+    **_NUMBERS,
+    "divide": operator.truediv,
+    "absolute": _intrinsic("fabs"),
+    "sqrt": _intrinsic("sqrt"),
+    "floor": _intrinsic("floor"),
+    "ceil": _intrinsic("ceil"),
+    "trunc": _intrinsic("trunc"),
+    "rint": _intrinsic("rint"),
+    "fmod": lambda x, y: x.binary("frem", y),
+    "copysign": _intrinsic("copysign"),
+    "floor_divide": lambda x, y: _float_divmod(x, y)[0],
+    "remainder": lambda x, y: _float_divmod(x, y)[1],
+    "maximum": lambda x, y: _isnan(x).select(x, (x > y).select(x, y)),
+    "minimum": lambda x, y: _isnan(x).select(x, (x < y).select(x, y)),
+    "isnan": _isnan,
+    "isinf": lambda x: abs(x).equals(math.inf),
+    "isfinite": lambda x: abs(x) < math.inf,
 }
-
-
+_INTEGERS: dict[str, _Emitter] = {
+    **_NUMBERS,
+    "absolute": lambda x: (x < 0).select(-x, x),
+    "floor_divide": lambda x, y: _integer_divmod(x, y)[0],
+    "remainder": lambda x, y: _integer_divmod(x, y)[1],
+    "maximum": _intrinsic("smax"),
+    "minimum": _intrinsic("smin"),
+    "is_below": lambda x, y: x.compare("", "ult", y),
+}
+_BOOLEANS: dict[str, _Emitter] = {
+    **_ANY,
+    "add": operator.or_,
+    "maximum": operator.or_,
+    "logical_or": operator.or_,
+    "multiply": operator.and_,
+    "minimum": operator.and_,
+    "logical_and": operator.and_,
+    "logical_not": operator.invert,
+    "less": lambda x, y: ~x & y,
+    "less_equal": lambda x, y: ~x | y,
+}
+_BY_KIND = {"f": _FLOATS, "i": _INTEGERS, "b": _BOOLEANS}
 INSTRUCTIONS = frozenset({"cast"}).union(*_BY_KIND.values())
 
 

@@ -139,7 +139,8 @@ class _Nest:
         if point.vector_axis is None or store.reduces(point.vector_axis):
             value, lanes = across_lanes(store.combine, value, store.target.dtype), Lanes()
         elif access.spread is not None:
-            self._scatter(store, access, *point.widened(value, lanes=lanes.count), lanes)
+            (value,) = point.widened(value, lanes=lanes.count)
+            self._scatter(store, access, value, lanes)
             point.remember(store.target, None)
             return
         is_first = self._is_first(point, store)
