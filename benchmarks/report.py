@@ -20,6 +20,7 @@ _METHOD = """\
 - typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
   under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
   PyTorch uses its built-in LSTM and cross-entropy.
+- `torch.compile` takes half a minute a row, and runs only with `--torch-compile SECONDS`.
 - A floor is work that no library can avoid, done by NumPy or SciPy: the large products, a
   factorisation, or one pass over memory. A compiler that fuses or threads it can go below.
 - First calls run in new processes, after a trivial derivative has finished each library's imports.

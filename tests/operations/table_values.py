@@ -53,6 +53,7 @@ ROWS = [
     same(".__truediv__ .__rtruediv__", lambda x, y: (x / y, 2 / x, x / 2), X, Y),
     same(".__floordiv__ .__rfloordiv__", lambda x, y: (x // y * x, 2 // y * x), X, Y),
     same(".__mod__ .__rmod__", lambda x, y: (x % y, 2 % y), X, Y),
+    same(".__divmod__ .__rdivmod__", lambda x, y: (*divmod(x, y), *divmod(2, y)), X, Y),
     same(".__pow__ .__rpow__", lambda x, y: (x**3, x**-2, 2**x, (x * x) ** y), X, Y),
     same(".__neg__ .__pos__ .__abs__", lambda x: abs(x) * -x * +x, X, kind=CV),
     Row(

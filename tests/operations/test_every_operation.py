@@ -207,7 +207,8 @@ NO_OPERATIONS = {
     *["shape", "dtype", "ndim", "size", "numpy", "item", "__len__", "__setitem__", "__bool__"],
     *["__float__", "__int__", "__round__", "__array__", "__array_ufunc__", "__array_function__"],
     *["__copy__", "__deepcopy__", "__class_getitem__", "__pandas_priority__", "__slots__"],
-    *["__annotations__", "__orig_bases__", "__parameters__"],
+    *["__annotations__", "__orig_bases__", "__parameters__", "__firstlineno__"],
+    "__static_attributes__",
 }
 
 

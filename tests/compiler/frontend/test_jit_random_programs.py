@@ -7,10 +7,12 @@ from random_programs import load_programs, program_text, random_arguments
 import typegrad as tg
 
 PROGRAMS, BATCH = 1000, 50
+CHAOTIC = 1e4  # With a slope like this, a last digit of one sine decides the result.
 
 
 @pytest.mark.parametrize("first", range(0, PROGRAMS, BATCH))
 def test_compiled_programs_agree_on_other_paths(first, tmp_path):
+    compared = 0
     for seed, program in load_programs(range(first, first + BATCH), tmp_path).items():
         function = tg.value_and_grad(program, mode="forward" if seed % 5 == 0 else "reverse")
         compiled = tg.jit(function, strict=True)
@@ -19,6 +21,9 @@ def test_compiled_programs_agree_on_other_paths(first, tmp_path):
             from_source = printed(tg.source(function, *calls[0]))
             for args in calls:
                 expected = function(*args)
+                if abs(tg.ravel(expected)[0]).max() > CHAOTIC:
+                    continue
+                compared += 1
                 assert_same(compiled(*args), expected, rtol=1e-7, atol=1e-9)
                 result = tg.tree_map(lambda x: x, from_source(*(x.numpy() for x in args)))
                 assert_same(result, expected, rtol=1e-7, atol=1e-9)
@@ -27,3 +32,4 @@ def test_compiled_programs_agree_on_other_paths(first, tmp_path):
         except Exception as error:
             error.add_note(program_text(seed))
             raise
+    assert compared > 0.95 * 4 * BATCH
