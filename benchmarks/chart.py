@@ -37,7 +37,7 @@ def _bars(axes: Axes, speedups: Sequence[float | None], title: str) -> None:
     axes.bar_label(bars, [figure(ratio) for ratio in ratios], padding=3, fontsize=8)
     axes.set_xscale("log", base=2)
     axes.set_xlim(min(*ratios, 1) / 2.5, max(*ratios, 1) * 2.5)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}x"))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_title(f"{title}\ngeometric mean {geometric_mean(ratios):.1f}x", fontsize=11)
