@@ -63,3 +63,19 @@ def test_an_index_out_of_range_raises(key):
 def test_a_mask_is_no_index():
     with pytest.raises(TypeError, match=r"tg\.where"):
         CV([1, 2])[CV([1, 2]) > 1]
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], np.array(["a"]), np.array(["a"], object)])
+def test_an_index_of_labels_asks_for_integers(labels):
+    with pytest.raises(tg.KindError, match="Index takes integers, but got text"):
+        tg.Index(labels)
+
+
+def test_an_array_of_booleans_is_refused_with_advice_that_works():
+    x, flags = CV([1, 2, 3]), np.array([True, False, True])
+    with pytest.raises(tg.KindError, match=r"np\.flatnonzero"):
+        x[flags]
+    assert x[np.flatnonzero(flags)].numpy().tolist() == [1, 3]
+    with pytest.raises(tg.KindError, match=r"CV\(data\) > 0"):
+        tg.where(flags, x, 0)
+    assert tg.where(CV(flags) > 0, x, 0).numpy().tolist() == [1, 0, 3]

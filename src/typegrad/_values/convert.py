@@ -45,9 +45,11 @@ def real_data(data: Any, dtype: Any, what: str) -> Raw:
 
 
 def integer_data(data: Any, what: str) -> Raw:
-    raw = _gathered(data, what)
+    raw = _gathered(data, what, "integers")
     if raw.dtype.kind not in "iu" and 0 not in raw.shape:
-        fix = "select with tg.where" if raw.dtype.kind == "b" else "convert them with astype(int)"
+        fix = "convert them with astype(int)"
+        if raw.dtype.kind == "b":
+            fix = "select with tg.where, or take an array's true positions with np.flatnonzero"
         raise KindError(f"{what} takes integers, but got {raw.dtype} values; {fix}")
     if raw.dtype == np.uint64 and raw.size and raw.max() > np.iinfo(INT).max:
         raise UsageError(f"{what} takes integers below 2**63, but got {raw.max()}")
@@ -61,7 +63,7 @@ def _owned(data: Any, raw: Raw, dtype: DType) -> Raw:
     return copy if copy.ndim else copy[()]
 
 
-def _gathered(data: Any, what: str) -> Raw:
+def _gathered(data: Any, what: str, wanted: str = "real numbers") -> Raw:
     """The data as one engine value of any real dtype, which may share the caller's memory."""
     if isinstance(data, _HOLDERS):
         return data._raw
@@ -70,22 +72,22 @@ def _gathered(data: Any, what: str) -> Raw:
     if isinstance(data, Iterator):
         data = list(data)
     if isinstance(data, (list, tuple)) and not _PLAIN.issuperset(map(type, data)):
-        return _stacked(data, what)
+        return _stacked(data, what, wanted)
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         raise KindError(
             f"{what} does not take a masked array; pass array.filled(value) or array.compressed()"
         )
     array = np.asarray(data)
     if array.dtype.kind == "O":
-        return _from_objects(array, what)
+        return _from_objects(array, what, wanted)
     if array.dtype.kind not in "biuf":
         found = _REFUSED.get(array.dtype.kind, f"{array.dtype} values")
-        raise KindError(f"{what} takes real numbers, but got {found}")
+        raise KindError(f"{what} takes {wanted}, but got {found}")
     return array
 
 
-def _stacked(items: Sequence[Any], what: str) -> Raw:
-    raws = [_gathered(item, what) for item in items]
+def _stacked(items: Sequence[Any], what: str, wanted: str) -> Raw:
+    raws = [_gathered(item, what, wanted) for item in items]
     if len(shapes := {raw.shape for raw in raws}) > 1:
         listed = " and ".join(map(str, sorted(shapes)[:2]))
         raise ShapeError(f"{what} got ragged input: its items have the shapes {listed}")
@@ -102,14 +104,14 @@ def _scalar(raw: Raw) -> Raw:
     return raw[()] if isinstance(raw, np.ndarray) else raw
 
 
-def _from_objects(array: Any, what: str) -> Raw:
+def _from_objects(array: Any, what: str, wanted: str) -> Raw:
     """Such arrays come from pandas' nullable columns, from fractions and from huge integers."""
     for item in array.flat:
         if isinstance(item, (*_HOLDERS, list, tuple, np.ndarray)):
-            return _gathered(array.tolist(), what)
+            return _gathered(array.tolist(), what, wanted)
         if not isinstance(item, numbers.Number | np.bool_) or isinstance(item, complex):
             found = "text" if isinstance(item, str | bytes) else describe(item)
-            raise KindError(f"{what} takes real numbers, but got {found}")
+            raise KindError(f"{what} takes {wanted}, but got {found}")
     is_whole = all(isinstance(item, int) and abs(item) < 2**63 for item in array.flat)
     return array.astype(INT if is_whole else FLOAT64)
 

@@ -74,7 +74,10 @@ def mask_from(x: Any, what: str) -> Any:
         return as_mask(kinds.Scalar, np.bool_(x))
     if isinstance(x, Number) and x.python_type is bool:
         return as_mask(kinds.Scalar, x._raw)
-    raise KindError(f"{what} takes the result of a comparison, not {describe(x)}")
+    raise KindError(
+        f"{what} takes the result of a comparison, not {describe(x)}; "
+        "for data that are true or false, write CV(data) > 0"
+    )
 
 
 def _logic(symbol: str, combine: Callable[[Raw, Raw], Raw]) -> Callable[[Any, Any], Any]:
