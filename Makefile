@@ -21,7 +21,7 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/pip install -q autograd jax torch==2.13.0
-	$(BIN)/python -m benchmarks --write docs $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks --torch-compile 25 --write docs $(if $(DATA),--data "$(DATA)")
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

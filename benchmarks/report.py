@@ -62,7 +62,8 @@ def page(results: Sequence[Result], verdicts: Sequence[Verdict], chart: str) -> 
     ]
     sections = [
         "# Benchmark results",
-        "`python -m benchmarks --data MNIST_FOLDER --write docs` writes this page.",
+        "`python -m benchmarks --data MNIST_FOLDER --torch-compile 25 --write docs` "
+        "writes this page.",
         _machine(),
         f"![How many times as fast typegrad is as its peers, row by row]({chart})",
         "## Targets",
