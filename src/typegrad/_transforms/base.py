@@ -13,6 +13,8 @@ from typegrad._core.tracebacks import shorten
 from typegrad._transforms.parameters import name_of, parameters_of, signature_of
 from typegrad.errors import UsageError
 
+DECORATING: Any = object()  # In place of the function, as in `@derive(wrt="x")`.
+
 
 class Transformed:
     """A function made from `function` by the public transform `maker`, with its `options`."""

@@ -7,12 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from typegrad._core.tracebacks import with_short_tracebacks
-from typegrad._transforms.base import Transformed
+from typegrad._transforms.base import DECORATING, Transformed
 
 if TYPE_CHECKING:
     from typegrad._compiler.jit import Dispatcher
-
-_DECORATING: Any = object()  # In place of the function, as in `@jit(strict=True)`.
 
 
 class Compiled(Transformed):
@@ -47,14 +45,14 @@ class Compiled(Transformed):
         return self.dispatcher.serve(args, keywords)
 
 
-def jit(f: Any = _DECORATING, *, strict: bool = False) -> Any:
+def jit(f: Any = DECORATING, *, strict: bool = False) -> Any:
     """`f`, compiled to machine code at its first call, with its loops and branches.
 
     It returns and raises what `f` would, whatever changes between calls. A function that draws
     random numbers, writes to outside state or calls something opaque runs uncompiled, with one
     warning that names the line; with `strict`, that is a `CompileError`.
     """
-    if f is _DECORATING:
+    if f is DECORATING:
         return functools.partial(jit, strict=strict)
     if isinstance(f, Compiled):
         return Compiled(f.function, strict=strict or f.options["strict"])

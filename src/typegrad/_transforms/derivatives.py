@@ -9,7 +9,7 @@ from typing import Any, Self
 from typegrad._autodiff.jacobians import partials
 from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._core.tracing import Raw
-from typegrad._transforms.base import Transformed, unbound
+from typegrad._transforms.base import DECORATING, Transformed, unbound
 from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
@@ -21,7 +21,6 @@ from typegrad._values.operands import by_rank
 from typegrad.errors import KindError, UsageError
 
 _MODES = ("auto", "forward", "reverse")
-_DECORATING: Any = object()  # In place of the function, as in `@derive(wrt="x")`.
 
 
 class Derivative(Transformed):
@@ -93,7 +92,7 @@ def _nest(
 
 
 def _derivative(maker: Callable[..., Any], function: Any, **options: Any) -> Any:
-    if function is _DECORATING:
+    if function is DECORATING:
         return functools.partial(maker, **options)
     if _needs_unbinding(function, options["wrt"]):
         method, owner = unbound(function)
@@ -109,7 +108,7 @@ def _needs_unbinding(function: Any, wrt: Any) -> bool:
 
 @with_short_tracebacks
 def derive(
-    f: Any = _DECORATING,
+    f: Any = DECORATING,
     *,
     wrt: Any = None,
     mode: str = "auto",
@@ -127,13 +126,13 @@ def derive(
 
 
 @with_short_tracebacks
-def jacobian(f: Any = _DECORATING, **options: Any) -> Any:
+def jacobian(f: Any = DECORATING, **options: Any) -> Any:
     """`derive` with the output first, as SciPy has it: `CV[N] -> CV[K]` gives `M[K, N]`."""
     return _derivative(jacobian, f, **_completed(**options))
 
 
 @with_short_tracebacks
-def grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
+def grad(f: Any = DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
     """`derive`, with its options, for a function that returns a `Scalar`.
 
     With `has_aux`, `f` returns `(Scalar, aux)` and the result is `(gradient, aux)`.
@@ -142,15 +141,15 @@ def grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
 
 
 @with_short_tracebacks
-def value_and_grad(f: Any = _DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
+def value_and_grad(f: Any = DECORATING, *, has_aux: bool = False, **options: Any) -> Any:
     """Like `grad`, but gives `(value, gradient)`; with `has_aux`, `((value, aux), gradient)`."""
     return _derivative(value_and_grad, f, has_aux=has_aux, **_completed(**options))
 
 
 @with_short_tracebacks
-def hessian(f: Any = _DECORATING, **options: Any) -> Any:
+def hessian(f: Any = DECORATING, **options: Any) -> Any:
     """The second derivative of a function that returns a `Scalar`. It takes `derive`'s options."""
-    if f is _DECORATING:
+    if f is DECORATING:
         return functools.partial(hessian, **options)
     return derive(grad(f, **options), **options)
 
