@@ -22,6 +22,8 @@ class Peer(ABC):
     logsumexp: Function
     cholesky: Function
     solve_lower: Function
+    cross: Function
+    pad: Function  # A matrix in a border of zeros, one wide.
 
     grad: Function
     value_and_grad: Function

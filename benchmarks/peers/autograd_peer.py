@@ -28,6 +28,7 @@ class Autograd(Peer):
         self.logsumexp = special.logsumexp
         self.cholesky = anp.linalg.cholesky
         self.solve_lower = lambda a, b: linalg.solve_triangular(a, b, lower=True)
+        self.cross, self.pad = anp.cross, lambda x: anp.pad(x, 1, "constant")
         self.grad, self.value_and_grad = autograd.grad, autograd.value_and_grad
         self.hessian, self.jacobian = autograd.hessian, _jacobian
 

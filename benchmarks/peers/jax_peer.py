@@ -22,6 +22,7 @@ class Jax(Peer):
         self.logsumexp = jax.nn.logsumexp
         self.cholesky = jnp.linalg.cholesky
         self.solve_lower = lambda a, b: jax.scipy.linalg.solve_triangular(a, b, lower=True)
+        self.cross, self.pad = jnp.cross, lambda x: jnp.pad(x, 1)
         self.grad, self.value_and_grad = jax.grad, jax.value_and_grad
         self.hessian, self.jacobian = jax.hessian, jax.jacfwd
 

@@ -42,6 +42,7 @@ class Torch(Peer):
         self.relu, self.sigmoid, self.softplus = torch.relu, torch.sigmoid, functional.softplus
         self.logsumexp = torch.logsumexp
         self.cholesky, self.solve_lower = torch.linalg.cholesky, _solve_lower
+        self.cross, self.pad = torch.linalg.cross, lambda x: functional.pad(x, (1, 1, 1, 1))
         self.value_and_grad = _value_and_grad
         self.grad = lambda f: lambda *args: self.value_and_grad(f)(*args)[1]
         self.hessian, self.jacobian = torch.func.hessian, torch.func.jacfwd

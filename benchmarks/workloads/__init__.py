@@ -5,8 +5,10 @@ from pathlib import Path
 from benchmarks.workload import Row
 from benchmarks.workloads import (
     asian_option,
+    bundle,
     curve_fit,
     gaussian_process,
+    heat,
     kalman,
     kepler,
     lennard_jones,
@@ -39,4 +41,6 @@ def all_rows(mnist_folder: Path | None = None) -> list[Row]:
         *kalman.ROWS,
         *lennard_jones.ROWS,
         *asian_option.ROWS,
+        *heat.ROWS,
+        *bundle.ROWS,
     ]
