@@ -3,7 +3,7 @@
 from mypy.plugin import Plugin
 
 from . import hooks, transforms, values
-from .transforms import swaps
+from .transforms import passed, swaps
 
 HOOKS = values.HOOKS | transforms.HOOKS
 
@@ -15,8 +15,10 @@ class TypegradPlugin(Plugin):
         if hook := hooks.find(HOOKS.function, fullname):
             return hook
         symbol = self.lookup_fully_qualified(fullname)
-        is_ours = swaps.may_take_values(fullname, symbol.node if symbol else None)
-        return swaps.merge_errors if is_ours else None
+        node = symbol.node if symbol else None
+        if passed.may_take_transforms(node, self._modules or {}):
+            return passed.after_call
+        return swaps.merge_errors if swaps.may_take_values(fullname, node) else None
 
     def get_function_signature_hook(self, fullname: str) -> hooks.FunctionSignatureHook | None:
         return hooks.find(HOOKS.function_signature, fullname)
@@ -29,6 +31,9 @@ class TypegradPlugin(Plugin):
 
     def get_attribute_hook(self, fullname: str) -> hooks.AttributeHook | None:
         return hooks.find(HOOKS.attribute, fullname)
+
+    def get_type_analyze_hook(self, fullname: str) -> hooks.TypeHook | None:
+        return HOOKS.type_analyze.get(fullname)
 
     def get_class_decorator_hook(self, fullname: str) -> hooks.ClassDecoratorHook | None:
         return hooks.find(HOOKS.class_decorator, fullname)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import TypeVar
 
 from mypy.plugin import (
+    AnalyzeTypeContext,
     AttributeContext,
     ClassDefContext,
     FunctionContext,
@@ -21,6 +22,7 @@ FunctionSignatureHook = Callable[[FunctionSigContext], FunctionLike]
 MethodHook = Callable[[MethodContext], Type]
 MethodSignatureHook = Callable[[MethodSigContext], FunctionLike]
 AttributeHook = Callable[[AttributeContext], Type]
+TypeHook = Callable[[AnalyzeTypeContext], Type]
 ClassDecoratorHook = Callable[[ClassDefContext], None]
 
 _Hook = TypeVar("_Hook")
@@ -35,6 +37,7 @@ class Hooks:
     method: Mapping[str, MethodHook] = field(default_factory=dict)
     method_signature: Mapping[str, MethodSignatureHook] = field(default_factory=dict)
     attribute: Mapping[str, AttributeHook] = field(default_factory=dict)
+    type_analyze: Mapping[str, TypeHook] = field(default_factory=dict)
     class_decorator: Mapping[str, ClassDecoratorHook] = field(default_factory=dict)
 
     def __or__(self, other: Hooks) -> Hooks:

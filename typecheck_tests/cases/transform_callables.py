@@ -80,6 +80,7 @@ assert_type(passed_on(v), CV[N])
 assert_type(derive(lambda p: p["a"][0] ** 2)({"a": [1.0]}), dict[str, list[Scalar]])
 multiplied = derive(lambda w: (m @ w).sum())
 assert_type(multiplied(v), CV[Any])
+assert_type(multiplied(m.T), M[Any, Any])
 bare = derive(lambda a, b, c=3: a * b**c)
 assert_type(bare(1.0, 2.0), tuple[Scalar, Scalar])
 bare(v, 2.0)  # error: [arg-type] expected "Scalar | float
@@ -138,7 +139,6 @@ def compiled(w: CV[N]) -> RV[N]:
 assert_type(decorated(v), M[N, N])
 assert_type(configured(1.0, v), CV[N])
 assert_type(compiled(np.ones(2)), RV[N])
-functools.partial(derive, wrt="w")(loss)  # error: [tg-unknown] which options partial holds
 
 
 def logged(f: Callable[P, T]) -> Callable[P, T]:

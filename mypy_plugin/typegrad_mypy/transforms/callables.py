@@ -42,15 +42,17 @@ from mypy.types import (
 )
 
 from .. import kinds
-from .checker import Checker, Problem, any_type, unknown
+from .arrays import with_arrays_apart
+from .checker import HOOKED, Checker, Problem, any_type, public_name, unknown
 from .containers import resolve
-from .leaves import is_a, is_value
+from .leaves import any_tensor, is_a, is_value
 from .trees import widen
 
 Rule = Callable[[CallableType], Sequence[CallableType]]
+GenericKind = tuple[Instance, list[TypeVarType]]
 
+APPLIED: Final = f"{HOOKED}.Applied"
 _MOST_OVERLOADS: Final = 16
-_RANKS: Final = {kinds.SCALAR: "", kinds.COLUMN: "N", kinds.ROW: "N", kinds.MATRIX: "RC"}
 
 
 def signature_of(checker: Checker, type_: Type, expression: Expression) -> FunctionLike:
@@ -67,6 +69,8 @@ def signature_of(checker: Checker, type_: Type, expression: Expression) -> Funct
     if isinstance(proper, Instance):
         if proper.extra_attrs and "__mypy_partial" in proper.extra_attrs.attrs:
             return _partial(get_proper_type(proper.extra_attrs.attrs["__mypy_partial"]))
+        if is_a(proper, APPLIED):
+            raise called_elsewhere(proper.args[0])
         if is_a(proper, "functools._lru_cache_wrapper"):
             return _cached(checker, expression)
         call = find_member("__call__", proper, proper, is_operator=True)
@@ -74,6 +78,13 @@ def signature_of(checker: Checker, type_: Type, expression: Expression) -> Funct
             checker.depend_on(proper.type)
             return signature_of(checker, call, expression).with_name(proper.type.name)
     raise Problem(f"Expected a function, not {checker.show(type_)}", errorcodes.ARG_TYPE)
+
+
+def called_elsewhere(transform: Type) -> Problem:
+    """The problem of a transform that was passed to code in which the plugin cannot follow it."""
+    proper = get_proper_type(transform)
+    name = public_name(proper) if isinstance(proper, Instance) else "a transform"
+    return Problem(f"Cannot tell what {name} returns where other code calls it; call it yourself")
 
 
 def _partial(signature: ProperType) -> CallableType:
@@ -131,6 +142,7 @@ def transform(
     ]
     if by_kind:
         signatures = [each for whole in signatures for each in _by_kind(checker, whole)]
+        signatures += [each for whole in signatures for each in _converting_kinds(checker, whole)]
     items = [
         item.copy_modified(
             name=f"{name}({name_of(item)})",
@@ -139,8 +151,13 @@ def transform(
             definition=None,
             special_sig=None,
         )
-        for item in _apply(checker, rule, signatures)
+        for item in with_arrays_apart(checker, _apply(checker, rule, signatures))
     ]
+    return overloaded(items)
+
+
+def overloaded(items: list[CallableType]) -> FunctionLike:
+    """A function with one signature or several."""
     return items[0] if len(items) == 1 else Overloaded(items)
 
 
@@ -170,15 +187,29 @@ def _specialisations(checker: Checker, signature: CallableType) -> Iterator[Call
         return
     others = [each for each in signature.variables if each is not variable]
     choices: list[tuple[Type, list[TypeVarType]]] = [(value, []) for value in variable.values]
-    for kind, names in () if variable.values else _RANKS.items():
-        if is_subtype(checker.instance(kind, *[any_type()] * len(names)), variable.upper_bound):
-            axes: list[TypeVarType] = []
-            for name in names:
-                axes.append(new_variable(checker, name, [*signature.variables, *axes]))
-            choices.append((checker.instance(kind, *axes), axes))
+    if not variable.values:
+        every = each_kind(checker, signature.variables)
+        choices = [(kind, axes) for kind, axes in every if is_subtype(kind, variable.upper_bound)]
     for choice, axes in choices:
         special = expand_type(signature, {variable.id: choice})
         yield special.copy_modified(variables=[*others, *axes])
+
+
+def _converting_kinds(checker: Checker, signature: CallableType) -> Iterator[CallableType]:
+    """Numbers and arrays fit no variable that stands for a value, but they fit each kind."""
+    open_kinds = [each for each in signature.variables if is_value(each.upper_bound)]
+    return _specialisations(checker, signature) if len(open_kinds) == 1 else iter(())
+
+
+def each_kind(checker: Checker, taken: Sequence[TypeVarLikeType]) -> Iterator[GenericKind]:
+    """Each kind of value, with the new variables that are its dimensions."""
+    length, rows = new_variable(checker, "N", taken), new_variable(checker, "R", taken)
+    columns = new_variable(checker, "C", [*taken, rows])
+    yield checker.scalar(), []
+    yield checker.instance(kinds.COLUMN, length), [length]
+    yield checker.instance(kinds.ROW, length), [length]
+    yield checker.instance(kinds.MATRIX, rows, columns), [rows, columns]
+    yield any_tensor(checker), []
 
 
 def _by_kind(checker: Checker, signature: CallableType) -> list[CallableType]:

@@ -66,6 +66,9 @@ def any_type() -> AnyType:
 
 def public_name(transform: Instance) -> str:
     """The name of the transform that a class in the stubs stands for."""
+    if transform.type.name == "Configured":
+        which = get_proper_type(transform.args[0])
+        transform = which if isinstance(which, Instance) else transform
     return re.sub(r"\B(?=[A-Z])", "_", transform.type.name).lower()
 
 
@@ -81,9 +84,13 @@ class Checker:
         try:
             return work_out()
         except Problem as problem:
-            if problem.message:
-                self.report(problem.message, problem.code)
-            return AnyType(TypeOfAny.from_error)
+            return self.refuse(problem)
+
+    def refuse(self, problem: Problem) -> Type:
+        """Report a problem, and give the `Any` that causes no further errors."""
+        if problem.message:
+            self.report(problem.message, problem.code)
+        return AnyType(TypeOfAny.from_error)
 
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this place."""
@@ -159,11 +166,12 @@ class Checker:
         items = self.instance("builtins.tuple", make_simplified_union(arguments))
         return self.call(self.check_lambda(packed, [items]), [items]).ret_type
 
-    def accepts(self, function: LambdaExpr, arguments: Sequence[Type]) -> bool:
-        """Whether a lambda that is given these arguments has no errors."""
+    def try_lambda(self, function: LambdaExpr, arguments: Sequence[Type]) -> CallableType | None:
+        """The type of a lambda that is given these arguments, or None if it then has errors."""
         with self._checker.msg.filter_errors(filter_revealed_type=True) as watcher:
-            self.check_lambda(function, arguments)
-        return not watcher.has_new_errors()
+            signature = self.check_lambda(function, arguments)
+        fits = isinstance(signature, CallableType) and not watcher.has_new_errors()
+        return cast(CallableType, signature) if fits else None
 
     def call(self, callee: Type, arguments: Sequence[Type]) -> CallableType:
         """Check a call, and return the signature that it picks, with its variables solved."""

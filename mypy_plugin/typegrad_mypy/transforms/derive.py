@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Final
 
 from mypy import errorcodes
-from mypy.nodes import Expression, LambdaExpr
+from mypy.nodes import ARG_STAR2, Expression, LambdaExpr
 from mypy.plugin import FunctionContext, MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.types import (
@@ -28,16 +29,19 @@ from .blocks import product
 from .callables import converting, name_of, transform
 from .checker import HOOKED, Checker, Problem, answering, public_name
 from .containers import resolve
-from .lambdas import converted, outer_call, typing_lambdas
+from .lambdas import converted, function_of, outer_call, typing_lambdas
 from .trees import as_output, numbers_as_scalars
 from .wrt import Wrt, as_literal, input_of
 
-_CONFIGURED: Final = f"{HOOKED}.Configured"
-_CLASSES: Final = ("Derive", "Grad", "ValueAndGrad", "Jacobian", "Hessian", "Jit", "Checkpoint")
+CONFIGURED: Final = f"{HOOKED}.Configured"
+CONFIGURABLE: Final = [
+    f"{HOOKED}.{name}"
+    for name in ("Derive", "Grad", "ValueAndGrad", "Jacobian", "Hessian", "Jit", "Configured")
+]
 
 
 @dataclass(frozen=True)
-class _Transform:
+class Transform:
     """One of the transforms, with the types of the options that bear on its result."""
 
     which: Instance
@@ -45,15 +49,20 @@ class _Transform:
     has_aux: Type
 
     @staticmethod
-    def called(own: Type, option: Callable[[str], Type]) -> _Transform:
+    def called(own: Type, options: Mapping[str, Type]) -> Transform:
         """The transform behind an object being called, given the types of the call's options."""
         proper = get_proper_type(own)
         assert isinstance(proper, Instance)
-        if proper.type.fullname != _CONFIGURED:
-            return _Transform(proper, option("wrt"), option("has_aux"))
-        which, wrt, has_aux = get_proper_types(proper.args)
+        wrt, has_aux = (as_literal(options.get(name, NoneType())) for name in ("wrt", "has_aux"))
+        if proper.type.fullname != CONFIGURED:
+            return Transform(proper, wrt, has_aux)
+        which, earlier_wrt, earlier_has_aux = get_proper_types(proper.args)
         assert isinstance(which, Instance)
-        return _Transform(which, wrt, has_aux)
+        return Transform(
+            which,
+            earlier_wrt if isinstance(wrt, NoneType) else wrt,
+            earlier_has_aux if isinstance(has_aux, NoneType) else has_aux,
+        )
 
     @property
     def name(self) -> str:
@@ -125,25 +134,40 @@ def _split_aux(checker: Checker, output: Type, function: str) -> tuple[Type, Typ
     )
 
 
+def with_options(checker: Checker, own: Type, options: Mapping[str, Type]) -> Type:
+    """The type of a transform that is given options and no function."""
+    called = _called(checker, own, options)
+    return checker.instance(CONFIGURED, called.which, called.wrt, called.has_aux)
+
+
+def _called(checker: Checker, own: Type, options: Mapping[str, Type]) -> Transform:
+    mode = as_literal(options.get("mode", NoneType()))
+    if isinstance(mode, LiteralType) and mode.value not in ("auto", "forward", "reverse"):
+        checker.report('mode must be "auto", "forward" or "reverse"', errorcodes.ARG_TYPE)
+    return Transform.called(own, options)
+
+
+def keywords_of(ctx: FunctionContext | MethodContext) -> dict[str, Type]:
+    """The types of the arguments that a call gives by name."""
+    pairs = zip(chain(*ctx.arg_names), chain(*ctx.arg_types))
+    return {name: type_ for name, type_ in pairs if name}
+
+
 def _result(checker: Checker, ctx: MethodContext) -> Type:
-    given = dict(zip(ctx.callee_arg_names, ctx.arg_types))
-    called = _Transform.called(
-        ctx.type, lambda name: as_literal(given[name][0]) if given.get(name) else NoneType()
-    )
-    for mode in map(as_literal, given.get("mode", [])):
-        if isinstance(mode, LiteralType) and mode.value not in ("auto", "forward", "reverse"):
-            checker.report('mode must be "auto", "forward" or "reverse"', errorcodes.ARG_TYPE)
+    options = keywords_of(ctx)
+    for formal, arg_kinds, types in zip(ctx.callee_arg_names, ctx.arg_kinds, ctx.arg_types):
+        if ARG_STAR2 in arg_kinds and formal in ("wrt", "has_aux"):
+            options[formal] = types[0]
     if not ctx.args[0]:
-        return checker.instance(_CONFIGURED, called.which, called.wrt, called.has_aux)
-    return called.apply(checker, ctx.arg_types[0][0], ctx.args[0][0])
+        return with_options(checker, ctx.type, options)
+    return _called(checker, ctx.type, options).apply(checker, function_of(ctx), ctx.args[0][0])
 
 
 def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
     call = outer_call(checker)
-    given = dict(zip(ctx.default_signature.arg_names, ctx.args))
-    called = _Transform.called(
-        ctx.type, lambda name: checker.peek(given[name][0]) if given.get(name) else NoneType()
-    )
+    given = zip(ctx.default_signature.arg_names, ctx.args)
+    options = {name: checker.peek(each[0]) for name, each in given if name == "wrt" and each}
+    called = Transform.called(ctx.type, options)
     function = ctx.args[0][0]
     if call is None or not called.differentiates:
         return call
@@ -159,31 +183,9 @@ def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
     return call.copy_modified(arg_types=types)
 
 
-def _jit_through_partial(ctx: FunctionContext) -> Type:
-    """`partial(jit, strict=True)`, whose options have no bearing on the type."""
-    if not ctx.args[0]:
-        return ctx.default_return_type
-    checker = Checker(ctx.api, ctx.context)
-    jit = _Transform(checker.instance(f"{HOOKED}.Jit"), NoneType(), NoneType())
-    return checker.answer(lambda: jit.apply(checker, ctx.arg_types[0][0], ctx.args[0][0]))
-
-
-def _derive_through_partial(ctx: FunctionContext) -> Type:
-    if ctx.args[0]:
-        message = 'Cannot tell which options partial holds; write derive(wrt="x") without it'
-        ctx.api.fail(message, ctx.context, code=codes.UNKNOWN)
-    return ctx.default_return_type
-
-
-_CALLS: Final = [f"{HOOKED}.{name}.__call__" for name in [*_CLASSES, "Configured"]]
+_CALLS: Final = [f"{name}.__call__" for name in [*CONFIGURABLE, f"{HOOKED}.Checkpoint"]]
 
 HOOKS = Hooks(
     method=dict.fromkeys(_CALLS, answering(_result)),
     method_signature=dict.fromkeys(_CALLS, typing_lambdas(_inner_call)),
-    # `functools.partial` calls a bare signature, which mypy knows only by these names.
-    function={
-        "__call__ of _Compiling": _jit_through_partial,
-        "__call__ of _AnyOutput": _derive_through_partial,
-        "__call__ of _ScalarOutput": _derive_through_partial,
-    },
 )

@@ -56,6 +56,11 @@ def _as_mapped(checker: Checker, tree: Type) -> Type:
     return declared(checker, with_items(checker, node, parts))
 
 
+def _may_be(other: ProperType, value: Type) -> bool:
+    """Whether `other`, such as an array of unknown rank, has `value` among its alternatives."""
+    return isinstance(other, UnionType) and is_subtype(value, other)
+
+
 @dataclass
 class _Mapper:
     """Checks a function against each combination of values that it will meet."""
@@ -77,7 +82,8 @@ class _Mapper:
             return with_items(self.checker, first, items)
         parts = self._parts(first)
         if parts is None:
-            return self._apply((first, *others)) if is_value(first) else trees[0]
+            alike = [first if _may_be(other, first) else other for other in others]
+            return self._apply((first, *alike)) if is_value(first) else trees[0]
         beside = [self._matching(first, parts, other) for other in others]
         fields = fields_of(self.checker, first) or {}
         changed = [

@@ -1,26 +1,30 @@
 """Types for the parameters of a lambda that is given to a transform.
 
 A parameter has the type of the argument that it will get, where the surroundings tell; else that
-of the parameter to which the lambda passes it; else it is a `Scalar`, unless the body only makes
-sense for a column or a matrix. A transform hands what it knows of the arguments on to a transform
-inside it, as the type that it expects.
+of the parameter to which the lambda passes it; else the lambda gets an overload for each kind of
+value that its body makes sense for. A transform hands what it knows of the arguments on to a
+transform inside it, as the type that it expects.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Final
 
 from mypy.argmap import map_actuals_to_formals
 from mypy.checkexpr import has_erased_component
-from mypy.erasetype import replace_meta_vars
+from mypy.erasetype import erase_typevars, replace_meta_vars
 from mypy.nodes import ARG_POS, CallExpr, Expression, LambdaExpr, NameExpr, Var
-from mypy.plugin import MethodSigContext
+from mypy.plugin import MethodContext, MethodSigContext
 from mypy.server.subexpr import get_subexpressions
-from mypy.subtypes import find_member
+from mypy.subtypes import find_member, is_subtype
 from mypy.types import (
     AnyType,
     CallableType,
     FormalArgument,
+    FunctionLike,
     Instance,
     Type,
     UnionType,
@@ -30,10 +34,12 @@ from mypy.types import (
 )
 
 from ..hooks import MethodSignatureHook
-from .callables import signature_of, solved
+from .callables import GenericKind, each_kind, overloaded, signature_of, solved
 from .checker import Checker, Problem, any_type, public_name
 from .containers import map_items, resolve
-from .leaves import as_value, is_array, is_number, is_vague, value_with
+from .leaves import as_value, is_array, is_number, is_vague, is_value
+
+_MOST_READINGS: Final = 64  # Beyond that, all open parameters are taken to be of one kind.
 
 # The call that a transform will make of its function, where that is known.
 InnerCall = Callable[[Checker, MethodSigContext], CallableType | None]
@@ -46,19 +52,33 @@ def typing_lambdas(inner_call: InnerCall) -> MethodSignatureHook:
         checker = Checker(ctx.api, ctx.context)
         # The rule itself says what is wrong with something that cannot be called.
         expected: Type = checker.anything()
+        readings: list[CallableType] = []
         if ctx.args[0] and _holds_lambda(function := ctx.args[0][0]):
             call = inner_call(checker, ctx)
             if isinstance(function, LambdaExpr):
-                call = _lambda_signature(checker, function, call)
+                given = _given(checker, function, call)
+                readings = _readings(checker, function, given)
+                types = readings[0].arg_types if readings else _first_guess(checker, given)
+                call = checker.function(types, checker.anything()).copy_modified(
+                    arg_kinds=function.arg_kinds, arg_names=function.arg_names
+                )
             if call is not None:
                 expected = UnionType([call, expected])
-        signature = ctx.default_signature
         assert isinstance(ctx.type, Instance)
-        return signature.copy_modified(
-            arg_types=[expected, *signature.arg_types[1:]], name=public_name(ctx.type)
+        return ctx.default_signature.copy_modified(
+            arg_types=[expected, *ctx.default_signature.arg_types[1:]],
+            ret_type=overloaded(readings) if readings else any_type(),  # for `function_of`
+            variables=[],
+            name=public_name(ctx.type),
         )
 
     return hook
+
+
+def function_of(ctx: MethodContext) -> Type:
+    """The type of the function that a transform is given, with all the overloads of a lambda."""
+    readings = get_proper_type(ctx.default_return_type)
+    return readings if isinstance(readings, FunctionLike) else ctx.arg_types[0][0]
 
 
 def _holds_lambda(expression: Expression) -> bool:
@@ -93,24 +113,74 @@ def converted(checker: Checker, argument: Type) -> Type:
         return argument
 
 
-def _lambda_signature(
-    checker: Checker, function: LambdaExpr, call: CallableType | None
-) -> CallableType:
+def _given(checker: Checker, function: LambdaExpr, call: CallableType | None) -> list[Type | None]:
+    """The type of each parameter, where the surroundings or the calls in the body tell it."""
     types = []
     for position, parameter in enumerate(function.arguments):
         given = _argument(call, position, parameter.variable.name) if call else None
         if given is None and parameter.initializer is not None:
             given = resolve(checker.peek(parameter.initializer))
-        if given is None or is_vague(given) or is_number(given) or is_array(given):
+        if (
+            given is None
+            or _is_open(given)
+            or is_vague(given)
+            or is_number(given)
+            or is_array(given)
+        ):
             given = next(_uses(checker, function, parameter.variable), given)
         types.append(given)
-    # An operator can tell too: in `x @ w`, `w` is no Scalar.
-    options = [
-        [given or value_with(checker, [any_type()] * rank) for given in types] for rank in range(3)
-    ]
-    fitting = (each for each in options if None not in types or checker.accepts(function, each))
-    signature = checker.function(next(fitting, options[0]), checker.anything())
-    return signature.copy_modified(arg_kinds=function.arg_kinds, arg_names=function.arg_names)
+    return types
+
+
+def _is_open(given: Type | None) -> bool:
+    """Whether a parameter may get values of several kinds."""
+    proper = get_proper_type(given)
+    return proper is None or (isinstance(proper, UnionType) and all(map(is_value, proper.items)))
+
+
+def _first_guess(checker: Checker, given: list[Type | None]) -> list[Type]:
+    """Types under which to show the errors of a lambda that no kind of value fits."""
+    known = [each or checker.scalar() for each in given]
+    return [flatten_nested_unions([each])[0] if _is_open(each) else each for each in known]
+
+
+def _readings(
+    checker: Checker, function: LambdaExpr, given: list[Type | None]
+) -> list[CallableType]:
+    """The lambda's type for each way of choosing kinds for its open parameters that fits."""
+    places = [index for index, each in enumerate(given) if _is_open(each)]
+    if not places:
+        return []
+
+    def read(choice: Sequence[GenericKind]) -> CallableType | None:
+        chosen = dict(zip(places, choice))
+        variables = [*dict.fromkeys(axis for _, axes in choice for axis in axes)]
+        types = [
+            chosen[i][0] if each is None or i in chosen else each for i, each in enumerate(given)
+        ]
+        # Variables pass the arguments' dimensions on, unless the body needs certain ones.
+        if reading := checker.try_lambda(function, types):
+            return reading.copy_modified(variables=variables)
+        unnamed = [erase_typevars(each) if i in chosen else each for i, each in enumerate(types)]
+        return checker.try_lambda(function, unnamed) if variables else None
+
+    every = scalar, column, *_ = [*each_kind(checker, [])]
+    if all(given[index] is None for index in places) and (plain := read([scalar] * len(places))):
+        # An elementwise body, such as `t**3`, stays one plain function of scalars.
+        of_vectors = read([column] * len(places))
+        if of_vectors is None or of_vectors.ret_type != plain.ret_type:
+            return [plain]
+    options = [[kind for kind in every if _admits(given[i], kind[0])] for i in places]
+    choices: Iterable[Sequence[GenericKind]] = itertools.product(*options)
+    if math.prod(map(len, options)) > _MOST_READINGS:
+        choices = ([kind] * len(places) for kind in options[0])
+    readings = [reading for reading in map(read, choices) if reading]
+    known = [each for each in readings if not isinstance(resolve(each.ret_type), AnyType)]
+    return known or readings[:1]
+
+
+def _admits(given: Type | None, kind: Type) -> bool:
+    return given is None or is_subtype(erase_typevars(kind), given)
 
 
 def _argument(call: CallableType, position: int, name: str) -> Type | None:

@@ -16,6 +16,7 @@ from mypy.types import (
     Type,
     TypeType,
     TypeVarType,
+    UnionType,
     UnpackType,
     get_proper_type,
     has_recursive_types,
@@ -112,10 +113,16 @@ def value_with(checker: Checker, axes: Sequence[Type]) -> Instance:
     """The value that has these dimensions. One axis gives a column."""
     runs = sum(isinstance(axis, UnpackType) for axis in axes)
     if runs > 1:
-        axes = [UnpackType(checker.instance("builtins.tuple", any_type()))]
+        return any_tensor(checker)
     if runs or len(axes) > 2:
         return checker.instance(kinds.TENSOR, *axes)
     return checker.instance((kinds.SCALAR, kinds.COLUMN, kinds.MATRIX)[len(axes)], *axes)
+
+
+def any_tensor(checker: Checker) -> Instance:
+    """A tensor whose number of axes is not known."""
+    axes = checker.instance("builtins.tuple", any_type())
+    return checker.instance(kinds.TENSOR, UnpackType(axes))
 
 
 def rank_of(array: ProperType) -> int | None:
@@ -127,11 +134,17 @@ def rank_of(array: ProperType) -> int | None:
     return None
 
 
+def unranked(checker: Checker) -> UnionType:
+    """What an array becomes whose type does not give its number of axes."""
+    vector, matrix = (value_with(checker, [any_type()] * rank) for rank in (1, 2))
+    return UnionType([vector, matrix, any_tensor(checker)])
+
+
 def as_value(checker: Checker, leaf: ProperType) -> Type:
-    """What a number or array becomes where no annotation says. An unknown rank counts as one."""
+    """What a number or array becomes where no annotation says."""
     if is_number(leaf):
         return checker.scalar()
     if is_array(leaf):
         rank = rank_of(leaf)
-        return value_with(checker, [any_type()] * (1 if rank is None else rank))
+        return unranked(checker) if rank is None else value_with(checker, [any_type()] * rank)
     return leaf

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from mypy import errorcodes
-from mypy.nodes import ARG_STAR2
+from mypy.nodes import ARG_STAR2, Expression
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.subtypes import is_subtype
 from mypy.typeops import get_all_type_vars
@@ -17,7 +17,7 @@ from .blocks import DEEPEST, fields_of, suggestion, with_fields
 from .callables import name_of, solved, transform
 from .checker import HOOKED, Checker, Problem, answering, unknown
 from .containers import map_items, resolve
-from .lambdas import converted, outer_call, typing_lambdas
+from .lambdas import converted, function_of, outer_call, typing_lambdas
 from .leaves import is_a, is_scalar, is_value
 from .trees import widen
 
@@ -35,6 +35,13 @@ def _plain(checker: Checker, ctx: MethodContext) -> Type:
     constants = {name: type_ for name, type_ in zip(ctx.arg_names[1], ctx.arg_types[1]) if name}
     if ARG_STAR2 in ctx.arg_kinds[1]:
         raise Problem("Cannot tell which constants ** gives to plain; write them out by name")
+    return made_plain(checker, function_of(ctx), ctx.args[0][0], constants)
+
+
+def made_plain(
+    checker: Checker, f: Type, expression: Expression, constants: dict[str, Type]
+) -> Type:
+    """The type of `plain(f, **constants)`."""
 
     def rule(signature: CallableType) -> list[CallableType]:
         if isinstance(output := resolve(signature.ret_type), AnyType):
@@ -51,7 +58,7 @@ def _plain(checker: Checker, ctx: MethodContext) -> Type:
         used = {variable.id for variable in get_all_type_vars(result.copy_modified(variables=[]))}
         return [result.copy_modified(variables=[v for v in result.variables if v.id in used])]
 
-    return transform(checker, "plain", ctx.arg_types[0][0], ctx.args[0][0], rule)
+    return transform(checker, "plain", f, expression, rule)
 
 
 def _check_constants(checker: Checker, signature: CallableType, constants: dict[str, Type]) -> None:

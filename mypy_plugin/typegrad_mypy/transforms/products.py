@@ -17,8 +17,8 @@ from .callables import converting, name_of, signature_of, transform
 from .checker import HOOKED, Checker, Problem, answering, unknown
 from .containers import declared, resolve
 from .derive import require_scalar
-from .lambdas import converted, typing_lambdas
-from .leaves import is_a, is_vague
+from .lambdas import converted, function_of, typing_lambdas
+from .leaves import NUMPY_ARRAY, is_a, is_vague
 from .trees import as_input, as_output, numbers_as_scalars, widen
 
 
@@ -31,7 +31,7 @@ class _Call(NamedTuple):
 
 
 def _call(checker: Checker, ctx: MethodContext, name: str, primals: Sequence[Type]) -> _Call:
-    f, expression = ctx.arg_types[0][0], ctx.args[0][0]
+    f, expression = function_of(ctx), ctx.args[0][0]
     callee = transform(checker, name, f, expression, lambda each: [converting(checker, each)])
     signature = checker.call(callee, [_passed(checker, callee, *at) for at in enumerate(primals)])
     inputs = []
@@ -60,7 +60,8 @@ def _received(checker: Checker, primal: Type, parameter: Type | None) -> Type:
     if parameter is None or isinstance(resolve(parameter), (AnyType, UnpackType)):
         return own
     annotation = declared(checker, parameter)
-    return own if is_subtype(own, annotation) and not is_vague(own) else annotation
+    says_more = is_subtype(own, annotation) and not is_vague(own)
+    return own if says_more or is_a(annotation, NUMPY_ARRAY) else annotation
 
 
 def _items(type_: Type, what: str) -> list[Type]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Final
 
-from mypy.nodes import ARG_NAMED, ARG_NAMED_OPT, ARG_POS, ARG_STAR, LambdaExpr
+from mypy.nodes import ARG_NAMED, ARG_NAMED_OPT, ARG_POS, ARG_STAR, Expression, LambdaExpr
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.types import (
     AnyType,
@@ -21,9 +21,9 @@ from .. import codes, kinds
 from ..hooks import Hooks
 from .blocks import BLOCKS, is_record, product
 from .callables import converting, name_of, new_variable, own_parameters, transform
-from .checker import HOOKED, Checker, Problem, answering, any_type, unknown
+from .checker import HOOKED, Checker, Problem, answering, unknown
 from .containers import map_items, resolve
-from .lambdas import converted, outer_call, typing_lambdas
+from .lambdas import converted, function_of, outer_call, typing_lambdas
 from .leaves import (
     WITH_AXES,
     axes_of,
@@ -33,6 +33,7 @@ from .leaves import (
     is_number,
     is_value,
     rank_of,
+    unranked,
     value_with,
 )
 from .trees import numbers_as_scalars, widen
@@ -42,13 +43,19 @@ _CALL: Final = f"{HOOKED}.Vmap.__call__"
 
 
 def _vmap(checker: Checker, ctx: MethodContext) -> Type:
+    return vmapped(checker, function_of(ctx), ctx.args[0][0])
+
+
+def vmapped(checker: Checker, f: Type, expression: Expression) -> Type:
+    """The type of `vmap(f)`."""
+
     def rule(signature: CallableType) -> list[CallableType]:
-        if isinstance(ctx.args[0][0], LambdaExpr):  # Only an annotated `int` stays an integer.
+        if isinstance(expression, LambdaExpr):  # Only an annotated `int` stays an integer.
             result = numbers_as_scalars(checker, signature.ret_type)
             signature = signature.copy_modified(ret_type=result)
         return _signatures(checker, signature)
 
-    return transform(checker, "vmap", ctx.arg_types[0][0], ctx.args[0][0], rule, by_kind=True)
+    return transform(checker, "vmap", f, expression, rule, by_kind=True)
 
 
 def _batch(checker: Checker, axis: Type, tree: Type) -> Type:
@@ -171,7 +178,7 @@ def _inner_call(checker: Checker, ctx: MethodSigContext) -> CallableType | None:
 
     def element(argument: Type) -> Type:
         if is_array(argument) and rank_of(resolve(argument)) is None:
-            return any_type()
+            return UnionType([checker.scalar(), *unranked(checker).items])
         return map_items(checker, converted(checker, argument), lambda item: _one_of(checker, item))
 
     pairs = zip(call.arg_kinds, call.arg_types)

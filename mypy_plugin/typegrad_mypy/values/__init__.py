@@ -82,6 +82,7 @@ HOOKS = Hooks(
     function={
         **_each(_FUNCTIONS, "*", functions.result_hook),
         **dict.fromkeys(_VALUES, constructors.construct),
+        kinds.MASK: constructors.construct_mask,
         **_each(["math", "cmath"], "*", with_python.math_function),
         **_each(["builtins"], "max min", with_python.builtin_extreme),
         "builtins.abs": with_python.builtin_abs,
@@ -100,7 +101,7 @@ HOOKS = Hooks(
         **_MAPS,
         **_each(_NUMBERS, f"{_ORDER} __eq__ __ne__", elementwise.number_comparison),
         **_each(["numpy.ndarray"], f"{_ARITHMETIC} __matmul__", with_numpy.array_operator),
-        **_each(["builtins.int"], "__pow__", vague_numbers.number_in_formula),
+        "builtins.int.__pow__": vague_numbers.integer_power,
         **_each(["numpy.ndarray"], _READING_NUMBERS, vague_numbers.number_in_formula),
         **_each(["builtins.float"], "__pow__ __rpow__", with_python.float_power),
         **_each(_VALUES, "map", with_python.mapped_function),

@@ -7,8 +7,9 @@ from mypy.plugin import FunctionContext
 from mypy.types import Type
 
 from typegrad_mypy import codes
+from typegrad_mypy.transforms.leaves import rank_of
 from typegrad_mypy.values.calls import read_call
-from typegrad_mypy.values.operands import Kind, Operand, kind_of
+from typegrad_mypy.values.operands import ANY, Kind, Operand, kind_of
 from typegrad_mypy.values.wording import counted
 
 _RANKS = {Kind.SCALAR: 0, Kind.COLUMN: 1, Kind.ROW: 1, Kind.MATRIX: 2}
@@ -27,6 +28,21 @@ def construct(ctx: FunctionContext) -> Type:
         sentence = f"{name} has {axes}, which a {kind.value} cannot hold; use {fitting}"
         ctx.api.fail(sentence, ctx.context, code=codes.KIND)
     return ctx.default_return_type
+
+
+def construct_mask(ctx: FunctionContext) -> Type:
+    """`Mask(flags)`, which has the kind that its number of axes gives. One axis is a column."""
+    call, mask = read_call(ctx), Operand(ctx.default_return_type, "the mask")
+    data = call.argument("data")
+    if data is None or mask.kind is not Kind.MASK:
+        return mask.type
+    declared, rank = mask.compared().kind, rank_of(data.type) or _rank(ctx, data)
+    if declared is Kind.ROW:
+        sentence = "Mask(...) makes a column of one axis; for a row, write RV(flags) > 0"
+        ctx.api.fail(sentence, ctx.context, code=codes.KIND)
+    elif declared is Kind.UNKNOWN and rank is not None:
+        return call.make(Kind.MASK, call.value_with([ANY] * rank))
+    return mask.type
 
 
 def _rank(ctx: FunctionContext, data: Operand, depth: int = 0) -> int | None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from mypy import nodes
 from mypy.plugin import MethodContext
+from mypy.plugins.default import int_pow_callback
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
@@ -19,6 +20,12 @@ from typegrad_mypy.values.surroundings import statements_around
 
 _OPERATORS = ("+", "-", "*", "/", "//", "%", "**")
 _being_read: set[nodes.Expression] = set()  # Reading one term must not set off reading the others.
+
+
+def integer_power(ctx: MethodContext) -> Type:
+    """`2**k`. It displaces mypy's own hook, which knows the literal exponents."""
+    declared = int_pow_callback(ctx)
+    return number_in_formula(ctx) if is_unknown(declared) else declared
 
 
 def number_in_formula(ctx: MethodContext) -> Type:

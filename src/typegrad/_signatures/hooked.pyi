@@ -5,23 +5,27 @@ in `d = derive`, and for a decorator.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic, Self, TypeAlias
 
 import numpy as np
-from typing_extensions import TypeVar
+from typing_extensions import TypeAliasType, TypeVar
 
 from .._values.kinds import ColumnVector, Differentiable, Matrix, Scalar
 from .._values.typevars import ElementsT, Number
 
-_Transform = TypeVar("_Transform")
+_Function: TypeAlias = Callable[..., object]
+_Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
+
+_Which = TypeVar("_Which")
+_F = TypeVar("_F", bound=_Function)
 _Picks = TypeVar("_Picks")
 _HasAux = TypeVar("_HasAux")
 _Role = TypeVar("_Role")
 _Rule = TypeVar("_Rule")
 _Value = TypeVar("_Value", bound=Differentiable, default=Scalar)
 
-_Function: TypeAlias = Callable[..., object]
-_Wrt: TypeAlias = str | int | tuple[str | int, ...] | None
+# The plugin reads this as `Applied`, which without the plugin would only cause false errors.
+_Result = TypeAliasType("_Result", Callable[..., Any], type_params=(_Which, _F))
 
 # What `plain` puts in place of each kind, as a parameter and as a result.
 _Real: TypeAlias = np.dtype[np.floating | np.integer]
@@ -34,76 +38,88 @@ _GivesVector: TypeAlias = np.ndarray[tuple[int], np.dtype[np.float64]]
 _GivesMatrix: TypeAlias = np.ndarray[tuple[int, int], np.dtype[np.float64]]
 _GivesTensor: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 
-class _Named:
+class Transform:
+    """Any of the transforms, such as an item of a list that holds several."""
+
     __name__: str
     __qualname__: str
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
-class _AnyOutput(_Named):
+class Applied(Generic[_Which, _F]):
+    """What a transform gives where other code calls it, as in `map(grad, functions)`."""
+
+    __name__: str
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class Configured(Transform, Generic[_Which, _Picks, _HasAux]):
+    """A transform that has its options and waits for a function, as in `@derive(wrt="x")`."""
+
+    def __call__(self, f: _F, **options: object) -> _Result[Self, _F]: ...
+
+class AnyOutputTransform(Transform):
     def __call__(
         self,
-        f: _Function = ...,
+        f: _F = ...,
         *,
         wrt: _Wrt = None,
         mode: str = "auto",
         check: bool = False,
         tag: str | None = None,
-    ) -> Callable[..., Any]: ...
+    ) -> _Result[Self, _F]: ...
 
-class _ScalarOutput(_Named):
+class ScalarOutputTransform(Transform):
     def __call__(
         self,
-        f: _Function = ...,
+        f: _F = ...,
         *,
         wrt: _Wrt = None,
         has_aux: bool = False,
         mode: str = "auto",
         check: bool = False,
         tag: str | None = None,
-    ) -> Callable[..., Any]: ...
+    ) -> _Result[Self, _F]: ...
 
-class Derive(_AnyOutput): ...
-class Jacobian(_AnyOutput): ...
-class Hessian(_AnyOutput): ...
-class Grad(_ScalarOutput): ...
-class ValueAndGrad(_ScalarOutput): ...
+class Derive(AnyOutputTransform): ...
+class Jacobian(AnyOutputTransform): ...
+class Hessian(AnyOutputTransform): ...
+class Grad(ScalarOutputTransform): ...
+class ValueAndGrad(ScalarOutputTransform): ...
 
-class _Compiling(_Named):
-    def __call__(self, f: _Function = ..., *, strict: bool = False) -> Callable[..., Any]: ...
+class Jit(Transform):
+    def __call__(self, f: _F = ..., *, strict: bool = False) -> _Result[Self, _F]: ...
 
-class Jit(_Compiling): ...
+class Checkpoint(Transform):
+    def __call__(self, f: _F) -> _Result[Self, _F]: ...
 
-class Checkpoint(_Named):
-    def __call__(self, f: _Function) -> Callable[..., Any]: ...
+class Vmap(Transform):
+    def __call__(self, f: _F) -> _Result[Self, _F]: ...
 
-class Vmap(_Named):
-    def __call__(self, f: _Function) -> Callable[..., Any]: ...
+class Plain(Transform):
+    def __call__(self, f: _F, /, **constants: object) -> _Result[Self, _F]: ...
 
-class Plain(_Named):
-    def __call__(self, f: _Function, /, **constants: object) -> Callable[..., Any]: ...
-
-class Jvp(_Named):
+class Jvp(Transform):
     def __call__(
         self, f: _Function, primals: tuple[object, ...], tangents: tuple[object, ...]
     ) -> tuple[Any, Any]: ...
 
-class Hvp(_Named):
+class Hvp(Transform):
     def __call__(
         self, f: _Function, primals: tuple[object, ...], tangents: tuple[object, ...]
     ) -> tuple[Any, ...]: ...
 
-class Vjp(_Named):
+class Vjp(Transform):
     def __call__(self, f: _Function, *primals: object) -> tuple[Any, Callable[..., Any]]: ...
 
-class Ravel(_Named):
+class Ravel(Transform):
     def __call__(self, tree: object) -> tuple[ColumnVector, Callable[..., Any]]: ...
 
-class TreeMap(_Named):
+class TreeMap(Transform):
     def __call__(self, fn: _Function, tree: object, /, *others: object) -> Any: ...
 
-class BlockMatrix(_Named):
+class BlockMatrix(Transform):
     def __call__(self, blocks: object) -> Matrix: ...
 
-class Primitive(_Named):
+class Primitive(Transform):
     def __call__(
         self,
         routine: _Function = ...,
@@ -122,11 +138,6 @@ class Defining(Generic[_Role, _Rule]):
 # The signatures of an elementwise primitive with one operand, and with several.
 def _unary(x: ElementsT, /) -> ElementsT: ...
 def _mixed(x: _Value | Scalar | Number, /) -> _Value: ...
-
-class Configured(Generic[_Transform, _Picks, _HasAux]):
-    """A transform that has its options and waits for a function, as in `@derive(wrt="x")`."""
-
-    def __call__(self, f: _Function) -> Callable[..., Any]: ...
 
 block_matrix: BlockMatrix
 checkpoint: Checkpoint

@@ -347,6 +347,7 @@ class Mask(_Array, Generic[_Kind]):
     """
 
     _kind: type[Differentiable]
+    def __new__(cls, data: _Data) -> Self: ...
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
