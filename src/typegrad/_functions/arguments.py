@@ -4,16 +4,30 @@ from __future__ import annotations
 
 from typing import Any
 
-from typegrad._core.tracing import Raw
+from typegrad._core.primitive import as_dtype
+from typegrad._core.tracing import DType, Raw
 from typegrad._values.base import describe
-from typegrad._values.convert import integer
-from typegrad._values.kinds import CV, RV, Matrix, Tensor
-from typegrad._values.operands import promoted, raw_of
-from typegrad.errors import ShapeError, UsageError
+from typegrad._values.convert import integer, is_number
+from typegrad._values.kinds import CV, RV, Matrix, Scalar, Tensor
+from typegrad._values.operands import number_raw, operands, promoted, raw_of
+from typegrad.errors import KindError, ShapeError, UsageError
 
 
 def with_axes(x: Any, what: str) -> Raw:
     return raw_of(x, what, CV, RV, Matrix, Tensor)
+
+
+def scalars(what: str, *xs: Any) -> list[Raw]:
+    """Scalars or plain numbers, in one precision."""
+    kind, raws = operands(what, *xs)
+    if kind not in (None, Scalar):
+        raise KindError(f"{what} takes a Scalar or a number, but got a {kind._short}")
+    return raws
+
+
+def scalar(what: str, x: Any, dtype: DType) -> Raw:
+    """A Scalar or a plain number, in the given precision."""
+    return number_raw(x, dtype) if is_number(x) else as_dtype(scalars(what, x)[0], dtype)
 
 
 def vectors(what: str, *xs: Any) -> list[Raw]:

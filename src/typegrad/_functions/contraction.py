@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from typegrad._core.tracing import FLOAT64, Raw, Shape, filled
+from typegrad._core.ir import Block, run_block
+from typegrad._core.structured import trace_block
+from typegrad._core.tracing import FLOAT64, DType, Raw, Shape, Spec, filled
 from typegrad._ops.elementwise import multiply
 from typegrad._ops.matrices import diagonal
 from typegrad._ops.products import matmul
@@ -55,7 +57,19 @@ def einsum(subscripts: str, /, *operands: Differentiable | Number) -> Any:
     if not isinstance(subscripts, str):
         raise KindError(f"einsum takes its subscripts first, as text, not {describe(subscripts)}")
     raws = _raws(operands)
-    plan = _plan(subscripts, tuple(raw.shape for raw in raws))
+    steps = _steps(subscripts, tuple([(raw.shape, raw.dtype) for raw in raws]))
+    return by_rank(run_block(steps, raws)[0])
+
+
+@functools.lru_cache(maxsize=512)
+def _steps(subscripts: str, operands: tuple[tuple[Shape, DType], ...]) -> Block:
+    """Working out the steps costs several times as much as running them on small operands."""
+    plan = _plan(subscripts, [shape for shape, _ in operands])
+    specs = [Spec(*operand) for operand in operands]
+    return trace_block(lambda *raws: [_carried_out(plan, raws)], specs).block
+
+
+def _carried_out(plan: _Plan, raws: Sequence[Raw]) -> Raw:
     factors = [_without_repeats(_Factor(*pair)) for pair in zip(raws, plan.inputs)]
     for positions in plan.order:
         product, *others = (factors.pop(i) for i in sorted(positions, reverse=True))
@@ -64,17 +78,18 @@ def einsum(subscripts: str, /, *operands: Differentiable | Number) -> Any:
             needed = {*plan.output, *(label for f in (*factors, *others) for label in f.labels)}
             product = _contracted(left, product, needed)
         factors.append(product)
-    return by_rank(_summed(factors[0], plan.output).arranged(plan.output))
+    return _summed(factors[0], plan.output).arranged(plan.output)
 
 
 def _raws(operands: Sequence[Any]) -> list[Raw]:
+    if all(isinstance(x, Differentiable) for x in operands):
+        return promoted([x._raw for x in operands])
     typed = promoted([raw_of(x, "einsum") for x in operands if not is_number(x)])
     dtype, rest = typed[0].dtype if typed else FLOAT64, iter(typed)
     return [number_raw(x, dtype) if is_number(x) else next(rest) for x in operands]
 
 
-@functools.lru_cache(maxsize=512)
-def _plan(subscripts: str, shapes: tuple[Shape, ...]) -> _Plan:
+def _plan(subscripts: str, shapes: Sequence[Shape]) -> _Plan:
     inputs, output = _parse(subscripts, shapes)
     sizes: dict[str | int, int] = {}
     for labels, shape in zip(inputs, shapes):

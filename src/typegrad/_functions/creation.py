@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, cast, overload
 
@@ -9,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from typegrad._core.primitive import as_dtype, quietly
-from typegrad._core.tracing import Raw, filled
-from typegrad._functions.arguments import count
+from typegrad._core.tracing import Tracer, filled
+from typegrad._functions.arguments import count, scalar, scalars
 from typegrad._ops import elementwise as ops
 from typegrad._ops import shaping
 from typegrad._ops.indexing import in_range
@@ -18,9 +19,9 @@ from typegrad._ops.matrices import as_columns
 from typegrad._values.base import describe, wrap
 from typegrad._values.convert import integer_data, is_number, lengths, precision, real_data
 from typegrad._values.kinds import CV, RV, Differentiable, Index, M, Scalar, Tensor
-from typegrad._values.operands import by_rank, operands, raw_of
+from typegrad._values.operands import by_rank, raw_of
 from typegrad._values.typevars import N, Number, Positions, ValueT
-from typegrad.errors import KindError, ShapeError, UsageError
+from typegrad.errors import ShapeError, UsageError
 
 __all__ = [
     "arange",
@@ -49,17 +50,11 @@ def ones_like(x: ValueT, dtype: DTypeLike | None = None) -> ValueT:
     return _like(x, 1.0, dtype, "ones_like")
 
 
-def _scalars(what: str, *xs: Any) -> list[Raw]:
-    kind, raws = operands(what, *xs)
-    if kind not in (None, Scalar):
-        raise KindError(f"{what} takes a Scalar or a number, but got a {kind._short}")
-    return raws
-
-
 def full_like(x: ValueT, fill_value: Scalar | Number) -> ValueT:
     """One value, which is differentiable, in the kind, shape and precision of `x`."""
-    raw, (value,) = raw_of(x, "full_like"), _scalars("full_like", fill_value)
-    return cast(ValueT, wrap(type(x), shaping.broadcast_to(as_dtype(value, raw.dtype), raw.shape)))
+    raw = raw_of(x, "full_like")
+    value = scalar("full_like", fill_value, raw.dtype)
+    return cast(ValueT, wrap(type(x), shaping.broadcast_to(value, raw.shape)))
 
 
 @overload
@@ -102,8 +97,12 @@ def one_hot(labels: Any, classes: int, dtype: DTypeLike | None = None) -> Any:
     """A row per label, with 1 in that column and 0 elsewhere. A single label gives a `CV`."""
     classes = count(classes, "the number of classes")
     positions = in_range(integer_data(labels, "one_hot"), size=classes)
-    is_hot = ops.equal(as_columns(positions), np.arange(classes))
-    return by_rank(as_dtype(is_hot, precision(dtype)))
+    if isinstance(positions, Tracer):
+        is_hot = ops.equal(as_columns(positions), np.arange(classes))
+        return by_rank(as_dtype(is_hot, precision(dtype)))
+    rows = np.zeros((positions.size, classes), precision(dtype))
+    rows[np.arange(positions.size), positions.ravel()] = 1
+    return by_rank(rows.reshape((*positions.shape, classes)))
 
 
 def arange(
@@ -114,10 +113,12 @@ def arange(
 ) -> CV[Any]:
     """Numbers from `start` up to but without `stop`. To differentiate the ends, use `linspace`."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
-    first, last, stride = (float(wrap(Scalar, x)) for x in _scalars("arange", *bounds))
+    first, last, stride = (float(wrap(Scalar, x)) for x in scalars("arange", *bounds))
     if not stride:
         raise UsageError("the step of arange cannot be zero")
-    return cast(CV[Any], wrap(CV, np.arange(first, last, stride).astype(precision(dtype))))
+    if not all(map(math.isfinite, (first, last, stride))):
+        raise UsageError(f"arange needs finite numbers, but got {first}, {last} and {stride}")
+    return cast("CV[Any]", wrap(CV, as_dtype(np.arange(first, last, stride), precision(dtype))))
 
 
 def linspace(
@@ -128,10 +129,11 @@ def linspace(
     dtype: DTypeLike | None = None,
 ) -> CV[Any]:
     """`num` evenly spaced numbers, differentiable in both ends."""
-    first, last = _scalars("linspace", start, stop)
+    first, last = scalars("linspace", start, stop)
     num = count(num, "the number of points in linspace")
     intervals = max(num - 1 if endpoint else num, 1)
     steps = np.arange(num, dtype=first.dtype)
     points = quietly(lambda: first + steps * ((last - first) / float(intervals)))
     points = ops.where(steps == intervals, last, points)
-    return cast(CV[Any], wrap(CV, points if dtype is None else as_dtype(points, precision(dtype))))
+    points = points if dtype is None else as_dtype(points, precision(dtype))
+    return cast("CV[Any]", wrap(CV, points))

@@ -8,7 +8,7 @@ from typegrad._core.primitive import as_dtype, quietly
 from typegrad._core.tracing import INT, Raw
 from typegrad._functions.arguments import matrices, mismatch, one_of, square
 from typegrad._ops import elementwise as ops
-from typegrad._ops import matrix_exponential, solving, spectral
+from typegrad._ops import matrix_exponential, orthogonal, solving, spectral
 from typegrad._ops.matrices import from_blocks, identity
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import flatten, swap_last, total
@@ -55,10 +55,10 @@ class LstsqResult(NamedTuple, Generic[A, B]):
     s: CV[Any]
 
 
-def _eigh(a: Any, triangle: Triangle, what: str) -> list[Any]:
+def _in_lower_triangle(a: Any, triangle: Triangle, what: str) -> Raw:
     one_of(triangle, "UPLO", "L", "U")
     raw = square(a, what)
-    return [by_rank(x) for x in spectral.eigh(raw if triangle == "L" else swap_last(raw))]
+    return raw if triangle == "L" else swap_last(raw)
 
 
 @overload
@@ -73,7 +73,7 @@ def eigh(a: Any, UPLO: Triangle = "L") -> Any:
     Only the triangle `UPLO` is read. Equal eigenvalues share their derivative, and that of their
     eigenvectors is NaN.
     """
-    return EighResult(*_eigh(a, UPLO, "eigh"))
+    return EighResult(*map(by_rank, spectral.eigh(_in_lower_triangle(a, UPLO, "eigh"))))
 
 
 @overload
@@ -84,7 +84,7 @@ def eigvalsh(a: Tensor[K, N, N], UPLO: Triangle = "L") -> M[K, N]: ...
 def eigvalsh(a: Tensor, UPLO: Triangle = "L") -> Any: ...
 def eigvalsh(a: Any, UPLO: Triangle = "L") -> Any:
     """The ascending eigenvalues of a symmetric matrix, of which the triangle `UPLO` is read."""
-    return _eigh(a, UPLO, "eigvalsh")[0]
+    return by_rank(spectral.eigenvalues(_in_lower_triangle(a, UPLO, "eigvalsh")))
 
 
 @overload
@@ -104,9 +104,9 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     """
     one_of(mode, "the mode of qr", "reduced", "complete", "r")
     raw = matrices(a, "qr")
-    q, r = spectral.qr(raw)
+    q, r = orthogonal.qr(raw)
     if mode == "complete" and r.shape != raw.shape:
-        q = quietly(spectral.completed, q)
+        q = quietly(orthogonal.completed, q)
         r = from_blocks(raw.shape, (r, range(r.shape[-2]), range(r.shape[-1])))
     return by_rank(r) if mode == "r" else QRResult(by_rank(q), by_rank(r))
 
@@ -133,11 +133,12 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     With `full_matrices=False`, `(U * S.T) @ Vh = a`. Equal singular values share their
     derivative, and that of their vectors is NaN.
     """
-    u, s, vh = spectral.svd(matrices(a, "svd"))
+    raw = matrices(a, "svd")
     if not compute_uv:
-        return by_rank(s)
+        return by_rank(spectral.singular_values(raw))
+    u, s, vh = spectral.svd(raw)
     if full_matrices:
-        u, v = (quietly(spectral.completed, q) for q in (u, swap_last(vh)))
+        u, v = (quietly(orthogonal.completed, q) for q in (u, swap_last(vh)))
         vh = swap_last(v)
     return SVDResult(by_rank(u), by_rank(s), by_rank(vh))
 
@@ -150,10 +151,10 @@ def svdvals(a: Tensor[K, R, C]) -> M[K, Any]: ...
 def svdvals(a: Tensor) -> Any: ...
 def svdvals(a: Any) -> Any:
     """The singular values, in descending order."""
-    return by_rank(spectral.svd(matrices(a, "svdvals"))[1])
+    return by_rank(spectral.singular_values(matrices(a, "svdvals")))
 
 
-def _pseudo_inverse(a: Raw, rcond: float | None) -> tuple[Raw, Raw, Raw]:
+def _pseudo_inverse(a: Raw, rcond: float | None) -> spectral.Inversion:
     # As in NumPy, a negative cutoff asks for the machine's precision.
     tolerance = None if rcond is None or rcond < 0 else float(rcond)
     return quietly(spectral.pseudo_inverse, a, tolerance)
@@ -167,7 +168,8 @@ def pinv(a: Tensor[K, R, C], rcond: float | None = None) -> Tensor[K, C, R]: ...
 def pinv(a: Tensor, rcond: float | None = None) -> Tensor: ...
 def pinv(a: Any, rcond: float | None = None) -> Any:
     """The pseudo-inverse. `rcond` is as in `lstsq`, and the derivative keeps the rank."""
-    return by_rank(_pseudo_inverse(matrices(a, "pinv"), rcond)[0])
+    scaled, unit, _, _ = _pseudo_inverse(matrices(a, "pinv"), rcond)
+    return by_rank(ops.divide(scaled, unit))
 
 
 @overload
@@ -184,8 +186,8 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     left, right = promoted([raw_of(a, "lstsq", M), raw_of(b, "lstsq", CV, M)])
     if left.shape[0] != right.shape[0]:
         raise mismatch("lstsq", "as many rows on the right as in the matrix", a, b)
-    p, s, kept = _pseudo_inverse(left, rcond)
-    x = matmul(p, right)
+    scaled, unit, s, kept = _pseudo_inverse(left, rcond)
+    x = ops.divide(matmul(scaled, right), flatten(unit))
     residuals = flatten(total(ops.power(ops.subtract(matmul(left, x), right), 2.0), [0]))
     rank = python_number(total(as_dtype(kept, INT)))
     return LstsqResult(by_rank(x), by_rank(residuals), rank, by_rank(s))

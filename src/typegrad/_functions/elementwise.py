@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast, overload
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from typegrad._core.tracing import Raw
 from typegrad._ops import elementwise as ops
+from typegrad._ops.shortcuts import is_surely_false
 from typegrad._trees.tree import map_typed
 from typegrad._values.arithmetic import as_mask
 from typegrad._values.base import outlived, wrap
@@ -128,9 +130,18 @@ def rint(x: ElementsT, /) -> ElementsT:
 def round(x: ElementsT, /, decimals: int = 0) -> ElementsT:
     """Round to that many decimal places, halves to even. Its derivative is 0."""
     places = integer(decimals, "the decimals of round")
-    if places < 0:
-        return unary("round", lambda x: ops.rint(x / 10.0**-places) * 10.0**-places, x)
-    return unary("round", lambda x: ops.rint(x * 10.0**places) / 10.0**places, x)
+    return unary("round", functools.partial(_rounded, places=places) if places else ops.rint, x)
+
+
+def _rounded(x: Raw, places: int) -> Raw:
+    scale = x.dtype.type(np.power(10.0, -places if places < 0 else places))
+    count = ops.rint(x / scale if places < 0 else x * scale)
+    rounded = count * scale if places < 0 else count / scale
+    if is_surely_false(~ops.isfinite(rounded)):
+        return rounded
+    # Where the count overflows, `x` has no such digit. Where the scale does, 0 is still 0.
+    rounded = ops.where(ops.equal(count, 0.0), count, rounded)
+    return ops.where(ops.isfinite(count), rounded, ops.stop_gradient(x))
 
 
 def _heaviside(x: Raw, at_zero: Raw) -> Raw:
@@ -156,7 +167,13 @@ def minimum(a: Any, b: Any, /) -> Any:
 
 
 def _skipping_nan(choose: Callable[[Raw, Raw], Raw]) -> Callable[[Raw, Raw], Raw]:
-    return lambda a, b: ops.where(ops.isnan(b), a, ops.where(ops.isnan(a), b, choose(a, b)))
+    def function(a: Raw, b: Raw) -> Raw:
+        chosen = choose(a, b)
+        if is_surely_false(ops.isnan(chosen)):
+            return chosen
+        return ops.where(ops.isnan(b), a, ops.where(ops.isnan(a), b, chosen))
+
+    return function
 
 
 @binary
@@ -189,10 +206,13 @@ def clip(
 ) -> Any: ...
 def clip(x: Any, /, min: Any = None, max: Any = None) -> Any:
     """`minimum(maximum(x, min), max)`, so at a bound `x` gets half of the derivative."""
-    result = elementwise("clip", lambda x: x, x)
+    if min is not None and max is not None:
+        return elementwise("clip", lambda x, a, b: ops.minimum(ops.maximum(x, a), b), x, min, max)
     if min is not None:
-        result = elementwise("clip", ops.maximum, result, min)
-    return result if max is None else elementwise("clip", ops.minimum, result, max)
+        return elementwise("clip", ops.maximum, x, min)
+    if max is not None:
+        return elementwise("clip", ops.minimum, x, max)
+    return elementwise("clip", lambda x: x, x)
 
 
 @overload
@@ -221,6 +241,8 @@ def nan_to_num(
     """Replace NaN by `nan`, and infinities by the given numbers or else the largest finite ones."""
 
     def replace(x: Raw) -> Raw:
+        if is_surely_false(~ops.isfinite(x)):
+            return x
         largest = float(np.finfo(x.dtype).max)
         above = largest if posinf is None else posinf
         below = -largest if neginf is None else neginf

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Never, overload
 
-from typegrad._core.tracing import Raw
+from typegrad._core.tracing import Raw, Shape
 from typegrad._functions.arguments import mismatch, vectors, with_axes
 from typegrad._ops import shaping
 from typegrad._values.base import describe, wrap
@@ -19,7 +20,7 @@ __all__ = ["concatenate", "split", "stack", "stack_columns"]
 
 
 def _items(xs: Any, what: str) -> list[Any]:
-    if not isinstance(xs, Iterable):
+    if type(xs) is not list and not isinstance(xs, Iterable):
         raise KindError(f"{what} takes a list of values, not {describe(xs)}")
     items = list(xs)
     if not items:
@@ -59,25 +60,25 @@ def concatenate(xs: Any, axis: int = 0) -> Any:
     """Join values of one kind along an axis that they have."""
     items = _items(xs, "concatenate")
     first = items[0]
-    if all(isinstance(x, Index) for x in items):
+    if isinstance(first, Index) and all(isinstance(x, Index) for x in items):
         raws = [x._raw for x in items]
     else:
         with_axes(first, "concatenate")
         raws = _of_one_kind(items, "concatenate")
-    axis = axis_of(first, axis, "concatenate")
-    others = shaping.without_axes(first.shape, [axis])
-    for x in items:
-        if x.ndim != first.ndim or shaping.without_axes(x.shape, [axis]) != others:
+    axis, shape = axis_of(first, axis, "concatenate"), raws[0].shape
+    others = shape[:axis] + shape[axis + 1 :]
+    for x, raw in zip(items, raws):
+        if len(raw.shape) != len(shape) or raw.shape[:axis] + raw.shape[axis + 1 :] != others:
             raise mismatch("concatenate", f"equal sizes except along axis {axis}", first, x)
     return wrap(type(first), shaping.concatenate(raws, axis))
 
 
 def _stacked(items: Sequence[Any], raws: Sequence[Raw], axis: int, what: str) -> Any:
-    first = items[0]
-    for x in items:
-        if x.shape != first.shape:
-            raise mismatch(what, "values of one shape", first, x)
-    rank = first.ndim + 1
+    shape = raws[0].shape
+    for x, raw in zip(items, raws):
+        if raw.shape != shape:
+            raise mismatch(what, "values of one shape", items[0], x)
+    rank = len(shape) + 1
     if not -rank <= axis < rank:
         raise ShapeError(f"{what} got axis={axis}, which its result does not have")
     return by_rank(shaping.stack(raws, axis % rank))
@@ -133,16 +134,24 @@ def split(x: Any, indices_or_sections: Parts, axis: int = 0) -> Any:
     """Cut `x` into a number of equal parts, or before each of the listed positions."""
     raw = with_axes(x, "split")
     axis = axis_of(x, axis, "split")
-    positions = range(raw.shape[axis])
-    if isinstance(indices_or_sections, Iterable):
-        cuts = [integer(cut, "a position in split") for cut in indices_or_sections]
+    parts: int | tuple[int, ...]
+    if type(indices_or_sections) is not int and isinstance(indices_or_sections, Iterable):
+        parts = tuple([integer(cut, "a position in split") for cut in indices_or_sections])
     else:
         parts = integer(indices_or_sections, "the number of parts in split")
-        if parts < 1 or len(positions) % parts:
+    return [wrap(type(x), shaping.window(raw, part)) for part in _windows(raw.shape, axis, parts)]
+
+
+@functools.lru_cache(maxsize=128)
+def _windows(shape: Shape, axis: int, parts: int | tuple[int, ...]) -> list[shaping.Window]:
+    """Where the parts lie, given their number or the positions of the cuts."""
+    size, whole = shape[axis], shaping.whole(shape)
+    if isinstance(parts, int):
+        if parts < 1 or size % parts:
             raise ShapeError(
-                f"split cannot cut an axis of size {len(positions)} into {parts} equal parts; "
+                f"split cannot cut an axis of size {size} into {parts} equal parts; "
                 "list the positions to cut at"
             )
-        cuts = [len(positions) // parts * i for i in range(1, parts)]
-    spans = (positions[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(positions)]))
-    return [wrap(type(x), shaping.along(raw, axis, span)) for span in spans]
+        parts = tuple(size // parts * i for i in range(1, parts))
+    spans = (whole[axis][start:stop] for start, stop in zip([0, *parts], [*parts, size]))
+    return [(*whole[:axis], span, *whole[axis + 1 :]) for span in spans]

@@ -73,7 +73,7 @@ def _of_vectors(x: Raw, axes: Shape, order: Any) -> Raw:
 def _of_matrices(x: Raw, order: Any) -> Raw:
     one_of(order, "the ord of a matrix's norm", "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
     if order in ("nuc", 2, -2):
-        sizes = spectral.svd(x)[1]
+        sizes = spectral.singular_values(x)
     else:
         sizes = (column_sums if order in (1, -1) else row_sums)(absolute(x))
     p = 1 if order == "nuc" else math.copysign(math.inf, order)

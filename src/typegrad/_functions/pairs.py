@@ -57,6 +57,8 @@ def matmul(a: Any, b: Any) -> Any:
     stacks = {left.shape[:-2], right.shape[:-2]} - {()}
     if left.shape[-1] != right.shape[-2] or len(stacks) > 1:
         raise mismatch("matmul", "stacks of one size whose columns and rows match", a, b)
+    if len(left.shape) == len(right.shape):
+        return wrap(Tensor, products.matmul(*promoted([left, right])))
     return einsum("...ij,...jk->...ik", a, b)
 
 
@@ -80,7 +82,7 @@ def sqdist(x: Any, y: Any) -> Any:
 
     It is never negative, zero for equal points, and accurate for points far from the origin.
     """
-    left, right = promoted([raw_of(z, "sqdist", CV, RV, M) for z in (x, y)])
+    left, right = promoted([raw_of(x, "sqdist", CV, RV, M), raw_of(y, "sqdist", CV, RV, M)])
     if left.shape[1:] != right.shape[1:]:
         raise mismatch("sqdist", "two vectors, or two matrices with as many columns", x, y)
     if left.ndim == 1:
@@ -115,9 +117,10 @@ def _as_matrix(raw: Raw, kind: type) -> Raw:
 
 def cross_product(a: Raw, b: Raw) -> Raw:
     """Along the last axes, which have size 3."""
+    following = np.array([1, 2, 0])
 
     def turned(x: Raw) -> Raw:
-        return take(x, np.array([1, 2, 0]), axis=x.ndim - 1)
+        return take(x, following, axis=len(x.shape) - 1)
 
     return turned(ops.subtract(ops.multiply(a, turned(b)), ops.multiply(turned(a), b)))
 
@@ -131,6 +134,6 @@ def cross(a: WithAxesT, b: WithAxesT) -> WithAxesT: ...
 def cross(a: Any, b: Any) -> Any:
     """The cross product of two vectors of length 3, or of such rows, one by one."""
     kind, raws = operands("cross", a, b)
-    if any(raw.shape[-1:] != (3,) for raw in raws):
+    if not raws[0].shape[-1:] == raws[1].shape[-1:] == (3,):
         raise mismatch("cross", "vectors or rows of length 3", a, b)
     return wrap(kind, cross_product(*raws))

@@ -9,8 +9,7 @@ from typing import Any, Literal, cast, overload
 import numpy as np
 
 from typegrad._core.tracing import Raw, Tracer
-from typegrad._functions.arguments import count, matrices, one_of, with_axes
-from typegrad._functions.creation import full_like
+from typegrad._functions.arguments import count, matrices, one_of, scalar, with_axes
 from typegrad._ops import elementwise as ops
 from typegrad._ops import shaping
 from typegrad._ops.indexing import take
@@ -29,20 +28,24 @@ Counts = int | Sequence[int]
 def flip(x: ValueT, axis: Axes = None) -> ValueT:
     """The elements in reverse order along `axis`, or along every axis."""
     raw, axes = raw_of(x, "flip"), axes_of(x, axis, "flip")
-    place = tuple(range(n)[:: -1 if i in axes else 1] for i, n in enumerate(raw.shape))
-    return cast(ValueT, wrap(type(x), shaping.window(raw, place)))
+    place = [*shaping.whole(raw.shape)]
+    for one in axes:
+        place[one] = place[one][::-1]
+    return cast(ValueT, wrap(type(x), shaping.window(raw, tuple(place))))
 
 
 def roll(x: WithAxesT, shift: Counts, axis: Axes = None) -> WithAxesT:
     """Shift the elements cyclically along `axis`, or all of them, counted row by row."""
     raw = with_axes(x, "roll")
-    if axis is None and type(shift) is int:
-        raw = shaping.roll(shaping.flatten(raw), shift, 0)
+    shape = raw.shape
+    if axis is None and len(shape) > 1:
+        raw = shaping.reshape(roll(by_rank(shaping.flatten(raw)), shift)._raw, shape)
+    elif type(shift) is int and (axis is None or type(axis) is int):
+        raw = shaping.roll(raw, shift, 0 if axis is None else axis_of(x, axis, "roll"))
     else:
-        raw = shaping.flatten(raw) if axis is None else raw
         for places, one in _shifts(x, shift, axis):
             raw = _rolled(raw, integer_data(places, "the shift of roll"), one)
-    rolled: WithAxesT = wrap(type(x), shaping.reshape(raw, x.shape))
+    rolled: WithAxesT = wrap(type(x), raw)
     return rolled
 
 
@@ -96,32 +99,47 @@ def pad(x: Any, pad_width: Widths, mode: Mode = "constant", *, constant_values: 
     """
     one_of(mode, "the mode of pad", "constant", "edge", "reflect", "symmetric", "wrap")
     raw = with_axes(x, "pad")
-    fill = full_like(Scalar(0, raw.dtype), constant_values)._raw
-    for axis, widths in enumerate(_widths(x, pad_width)):
-        if not any(widths):
+    widths = _widths(x, pad_width)
+    fill = scalar("pad", constant_values, raw.dtype)
+    if mode == "constant" and not isinstance(fill, Tracer) and not fill:
+        return wrap(type(x), _among_zeros(raw, widths))
+    for axis, pair in enumerate(widths):
+        if not any(pair):
             continue
         if mode == "constant":
-            before, after = (
-                [shaping.broadcast_to(fill, (*raw.shape[:axis], n, *raw.shape[axis + 1 :]))]
-                * bool(n)
-                for n in widths
-            )
-            raw = shaping.concatenate([*before, raw, *after], axis)
+            raw = _between(raw, axis, pair, fill)
         elif raw.shape[axis]:
-            raw = take(raw, np.pad(np.arange(raw.shape[axis]), widths, mode), axis=axis)
+            raw = take(raw, np.pad(np.arange(raw.shape[axis]), pair, mode), axis=axis)
         else:
             raise ShapeError(f"pad cannot extend an empty axis by mode={mode!r}")
     return wrap(type(x), raw)
 
 
-def _widths(x: Any, given: Widths) -> list[list[int]]:
+def _widths(x: Any, given: Widths) -> list[tuple[int, int]]:
+    what = "a width in pad"
+    if type(given) is int:
+        return [(count(given, what), given)] * x.ndim
     try:
-        pairs = np.broadcast_to(np.array(given, object), (x.ndim, 2))
+        pairs = np.full((x.ndim, 2), np.array(given, object)).tolist()
     except ValueError:
         raise ShapeError(
             f"pad takes one width, a pair, or a pair for each axis of {describe(x)}, not {given}"
         ) from None
-    return [[count(width, "a width in pad") for width in pair] for pair in pairs]
+    return [(count(before, what), count(after, what)) for before, after in pairs]
+
+
+def _among_zeros(x: Raw, widths: Sequence[tuple[int, int]]) -> Raw:
+    place = [range(before, before + n) for n, (before, _) in zip(x.shape, widths)]
+    shape = [span.stop + after for span, (_, after) in zip(place, widths)]
+    return shaping.embed(x, windows=(tuple(place),), shape=tuple(shape))
+
+
+def _between(x: Raw, axis: int, widths: tuple[int, int], fill: Raw) -> Raw:
+    before, after = (
+        shaping.broadcast_to(fill, (*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in widths
+    )
+    pieces = [piece for piece in (before, x, after) if piece.shape[axis]]
+    return shaping.concatenate(pieces, axis)
 
 
 @overload

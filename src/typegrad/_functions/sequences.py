@@ -16,6 +16,7 @@ from typegrad._ops.checks import check
 from typegrad._ops.indexing import take
 from typegrad._ops.sequences import head, tail
 from typegrad._ops.shaping import along, flatten, move_axis, total
+from typegrad._ops.shortcuts import where_rare
 from typegrad._values.base import wrap
 from typegrad._values.convert import is_number
 from typegrad._values.kinds import CV, RV, Index, M, Scalar, Tensor
@@ -39,9 +40,9 @@ __all__ = [
 def _along(what: str, function: Callable[[Raw, int], Raw], x: Any, axis: int | None) -> Any:
     """Apply `function` along an axis, or with None to all elements as one vector."""
     raw = with_axes(x, what)
-    if axis is None and raw.ndim > 1:
-        return wrap(CV, function(flatten(raw), 0))
-    return wrap(type(x), function(raw, axis_of(x, 0 if axis is None else axis, what)))
+    if axis is None:
+        return wrap(RV if isinstance(x, RV) else CV, function(flatten(raw), 0))
+    return wrap(type(x), function(raw, axis_of(x, axis, what)))
 
 
 def _on_last_axis(primitive: Callable[[Raw], Raw]) -> Callable[[Raw, int], Raw]:
@@ -50,7 +51,10 @@ def _on_last_axis(primitive: Callable[[Raw], Raw]) -> Callable[[Raw, int], Raw]:
     def function(x: Raw, axis: int) -> Raw:
         if x.shape[axis] < 2 or 0 in x.shape:
             return x
-        return move_axis(primitive(move_axis(x, axis, x.ndim - 1)), x.ndim - 1, axis)
+        last = len(x.shape) - 1
+        if axis == last:
+            return primitive(x)
+        return move_axis(primitive(move_axis(x, axis, last)), last, axis)
 
     return function
 
@@ -142,9 +146,8 @@ def convolve(a: Any, v: Any, mode: Overlap = "full") -> Any:
 
 
 def _beside(what: str, tables: list[Raw], *xs: Any) -> list[Raw]:
-    """Tables and further operands in one precision, which plain numbers have no say in."""
-    dtype = np.result_type(*(raw.dtype for raw in tables))
-    raws = (number_raw(x, dtype) if is_number(x) else raw_of(x, what) for x in xs)
+    """Tables of one precision and further operands, in one that plain numbers have no say in."""
+    raws = [number_raw(x, tables[0].dtype) if is_number(x) else raw_of(x, what) for x in xs]
     return promoted([*tables, *raws])
 
 
@@ -201,5 +204,6 @@ def _interpolated(knots: Raw, values: Raw, x: Raw, left: Raw, right: Raw) -> Raw
     before = ops.maximum(after - 1, 0)
     x0, x1, y0, y1 = (take(table, i, axis=0) for table in (knots, values) for i in (before, after))
     is_step = ops.equal(x0, x1)
-    inside = ops.where(is_step, y1, y0 + (x - x0) / ops.where(is_step, 1.0, x1 - x0) * (y1 - y0))
-    return ops.where(x < x0, left, ops.where(x > x1, right, inside))
+    width = where_rare(is_step, 1.0, x1 - x0)
+    inside = where_rare(is_step, y1, y0 + (x - x0) / width * (y1 - y0))
+    return where_rare(x < x0, left, where_rare(x > x1, right, inside))

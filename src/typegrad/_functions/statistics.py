@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 from typing import Any, overload
 
-from typegrad._functions.sequences import sort
+import numpy as np
+
 from typegrad._ops import elementwise as ops
+from typegrad._ops.indexing import take
+from typegrad._ops.ordering import sort
 from typegrad._ops.shaping import along, reshape, total, transpose, without_axes
+from typegrad._ops.shortcuts import where_rare
 from typegrad._values.base import describe
 from typegrad._values.kinds import CV, RV, Differentiable, Index, M, Scalar
-from typegrad._values.operands import after_reducing, axes_of, by_rank, raw_of
+from typegrad._values.operands import after_reducing, axes_of, raw_of
 from typegrad._values.typevars import Across, Axes, C, Down, R
 from typegrad.errors import ShapeError
 
@@ -153,9 +157,10 @@ def median(x: Any, axis: Axes = None) -> Any:
     shape, n = without_axes(raw.shape, axes), math.prod(raw.shape[i] for i in axes)
     if not n:
         raise ShapeError(f"median needs at least one element, but got {describe(x)}")
-    others = (i for i in range(raw.ndim) if i not in axes)
-    ordered = sort(by_rank(reshape(transpose(raw, [*axes, *others]), (n, *shape))), 0)._raw
-    middle = range((n - 1) // 2, n // 2 + 1)
-    result = total(ops.divide(along(ordered, 0, middle), float(len(middle))), [0])
-    last = reshape(along(ordered, 0, range(n - 1, n)), shape)  # That is where sorting puts NaN.
-    return after_reducing(x, axes, ops.where(ops.isnan(last), last, result))
+    others = [i for i in range(raw.ndim) if i not in axes]
+    lines, last = reshape(transpose(raw, [*others, *axes]), (*shape, n)), len(shape)
+    ordered = sort(lines) if n > 1 and 0 not in shape else lines
+    middle = along(ordered, last, range((n - 1) // 2, n // 2 + 1))
+    result = total(middle if n % 2 else ops.multiply(middle, 0.5), [last])
+    largest = take(ordered, np.int64(n - 1), axis=last)  # That is where sorting puts NaN.
+    return after_reducing(x, axes, where_rare(ops.isnan(largest), largest, result))

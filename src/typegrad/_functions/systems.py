@@ -5,21 +5,18 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Raw
 from typegrad._functions.arguments import mismatch, one_of, square
 from typegrad._functions.pairs import cross_product
 from typegrad._ops import determinants, solving
 from typegrad._ops import elementwise as ops
 from typegrad._ops.indexing import take
-from typegrad._ops.matrices import as_columns, on_diagonal, row_sums
-from typegrad._ops.shaping import broadcast_to, reshape, swap_last
+from typegrad._ops.matrices import on_diagonal, row_sums
+from typegrad._ops.shaping import broadcast_to, swap_last
 from typegrad._values.kinds import CV, M, Scalar, Tensor
 from typegrad._values.operands import by_rank, promoted, raw_of
 from typegrad._values.typevars import C, K, N
@@ -28,29 +25,19 @@ T = TypeVar("T")
 Transposition = Literal[0, 1, 2, "N", "T", "C"]
 
 
-def _solution(what: str, a: Any, b: Any, solver: Callable[[Raw, Raw], Raw]) -> Any:
-    """Check a system, and call `solver` with `b` as a matrix, or a stack of them."""
+def _system(what: str, a: Any, b: Any) -> tuple[Raw, Raw]:
+    """Both sides, checked. For a stack of matrices, the right-hand side is such a stack too."""
     left, right = square(a, what), raw_of(b, what, CV, M, Tensor)
     if left.dtype is not right.dtype:
         left, right = promoted([left, right])
-    sides = as_columns(right) if right.ndim == 1 else right
-    if left.shape[-1] != sides.shape[-2]:
+    stack, sides = left.shape[:-2], right.shape[-2:]
+    if left.shape[-1] != sides[0]:
         raise mismatch(what, "as many rows on the right as in the matrix", a, b)
-    if sides.ndim == 2 < left.ndim:
-        sides = broadcast_to(sides, (*left.shape[:-2], *sides.shape))
-    if left.ndim > 2 and left.shape[:-2] != sides.shape[:-2]:
+    if not stack:
+        return left, right
+    if right.shape[:-2] not in ((), stack):
         raise mismatch(what, "stacks of one size", a, b)
-    x = solver(left, sides)
-    return by_rank(reshape(x, x.shape[:-1]) if right.ndim == 1 else x)
-
-
-def _apply(system: Primitive, a: Raw, b: Raw, **params: Any) -> Raw:
-    """Solve a system in which one matrix may serve a whole stack of right-hand sides."""
-    if a.ndim == b.ndim:
-        return system(a, b, **params)
-    size = math.prod(b.shape[:-2])
-    x = system.batch(size, [False, True], a, reshape(b, (size, *b.shape[-2:])), **params)
-    return reshape(x, b.shape)
+    return left, broadcast_to(right, (*stack, *sides))
 
 
 @overload
@@ -68,7 +55,7 @@ def solve(a: Any, b: Any) -> Any:
 
     Raises `LinAlgError` if `a` is singular.
     """
-    return _solution("solve", a, b, lambda a, b: _apply(solving.solve, a, b))
+    return by_rank(solving.solve.solution(*_system("solve", a, b)))
 
 
 @overload
@@ -115,13 +102,12 @@ def solve_triangular(
     As in SciPy that is the upper one: pass `lower=True` for a factor from `cholesky`.
     """
     one_of(trans, "trans", 0, 1, 2, "N", "T", "C")
-
-    def solver(a: Raw, b: Raw) -> Raw:
-        a = ops.where(on_diagonal(a.shape), 1.0, a) if unit_diagonal else a
-        transposed = trans not in (0, "N")
-        return _apply(solving.solve_triangular, a, b, lower=bool(lower), transposed=transposed)
-
-    return _solution("solve_triangular", a, b, solver)
+    left, right = _system("solve_triangular", a, b)
+    if unit_diagonal:
+        left = ops.where(on_diagonal(left.shape), 1.0, left)
+    transposed = trans not in (0, "N")
+    x = solving.solve_triangular.solution(left, right, lower=bool(lower), transposed=transposed)
+    return by_rank(x)
 
 
 @overload
@@ -144,13 +130,10 @@ def cho_solve(factor: Any, b: Any) -> Any:
     """Solve `a @ x = b`, given `cholesky(a)`, or as in SciPy the pair `(factor, lower)`."""
     is_pair = isinstance(factor, tuple) and len(factor) == 2
     triangle, lower = (factor[0], bool(factor[1])) if is_pair else (factor, True)
-
-    def solver(a: Raw, b: Raw) -> Raw:
-        for transposed in (not lower, lower):
-            b = _apply(solving.solve_triangular, a, b, lower=lower, transposed=transposed)
-        return b
-
-    return _solution("cho_solve", triangle, b, solver)
+    left, x = _system("cho_solve", triangle, b)
+    for transposed in (not lower, lower):
+        x = solving.solve_triangular.solution(left, x, lower=lower, transposed=transposed)
+    return by_rank(x)
 
 
 @overload

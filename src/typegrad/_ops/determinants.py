@@ -10,6 +10,7 @@ import numpy as np
 
 from typegrad._core.primitive import Unknown
 from typegrad._core.tracing import Raw, Spec
+from typegrad._ops.elementwise import stop_gradient
 from typegrad._ops.matrices import MatrixRoutine, matrix_sums
 from typegrad._ops.shaping import reshape, sum_to, swap_last
 from typegrad._ops.solving import inverse
@@ -42,7 +43,8 @@ class _Det(MatrixRoutine):
         return Spec(a.shape[:-2], a.dtype)
 
     def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw) -> Raw:
-        return matrix_sums(tangents[0] * cofactors(a))
+        known = reshape(stop_gradient(result), (*result.shape, 1, 1))
+        return matrix_sums(tangents[0] * _cofactors(a, known))
 
 
 def products_of_others(s: Raw, count: int) -> Raw:
@@ -78,7 +80,7 @@ def cofactors_of_diagonal(s: Raw, directions: Sequence[Raw]) -> Raw:
 
 
 class _Cofactors(MatrixRoutine):
-    """`(a, *directions)`: the gradient of `det`, differentiated once along each direction.
+    """`(a, determinant, *directions)`: the gradient of `det`, differentiated along each direction.
 
     It is linear and symmetric in the directions and its own cotangent. Leading axes broadcast.
     """
@@ -86,9 +88,10 @@ class _Cofactors(MatrixRoutine):
     may_raise = False
 
     @staticmethod
-    def routine(a: Raw, *directions: Raw) -> Raw:
-        if not directions and (determinant := np.linalg.det(a)).all():
-            plain = determinant[..., None, None] * np.linalg.inv(a).swapaxes(-1, -2)
+    def routine(a: Raw, determinant: Raw, *directions: Raw) -> Raw:
+        # A subnormal determinant has lost digits that the cofactors may still have.
+        if not directions and (abs(determinant) >= np.finfo(a.dtype).tiny).all():
+            plain = determinant * np.linalg.inv(a).swapaxes(-1, -2)
             if np.isfinite(plain).all():
                 return plain
         # In the basis of its singular vectors `a` is diagonal, where nothing need be inverted.
@@ -105,10 +108,11 @@ class _Cofactors(MatrixRoutine):
     def batch(self, size: int, batched: Sequence[bool], *args: Raw) -> Raw:
         return self(*(x if has else reshape(x, (1, *x.shape)) for x, has in zip(args, batched)))
 
-    def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw, *directions: Raw) -> Raw:
+    def jvp(self, tangents: Sequence[Raw], result: Raw, *args: Raw) -> Raw:
+        # The tangent of `a` is one more direction, and that of a direction takes its place.
         terms = [
-            self(a, *(e for i, e in enumerate(directions, 1) if i != position), tangent)
-            for position, tangent in enumerate(tangents)
+            self(*args[:at], tangent, *args[at + 1 :]) if at else self(*args, tangent)
+            for at, tangent in enumerate(tangents)
             if tangent is not None
         ]
         return sum(terms[1:], terms[0])
@@ -120,4 +124,4 @@ class _Cofactors(MatrixRoutine):
 
 slogdet = _Slogdet("slogdet")
 det = _Det("det")
-cofactors = _Cofactors("cofactors")
+_cofactors = _Cofactors("cofactors")

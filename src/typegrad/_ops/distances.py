@@ -12,11 +12,30 @@ from typegrad._core.tracing import Raw, Spec, Tracer
 from typegrad._ops import elementwise as ops
 from typegrad._ops.matrices import MatrixRoutine, as_columns, as_rows, block, row_sums
 from typegrad._ops.products import matmul
-from typegrad._ops.shaping import swap_last, total
+from typegrad._ops.shaping import flatten, reshape, swap_last, total
 
 # Up to these sizes, forming the differences beats a matrix product.
 _MOST_DIFFERENCES = 1 << 14
 _MOST_COMPILED_COORDINATES = 8
+
+
+def distances_of_many(x: Raw, y: Raw) -> Raw:
+    """Squared distances between the rows of two large matrices, in float64."""
+    if x.shape[1] <= 16 or min(len(x), len(y)) <= 16:
+        from scipy.spatial.distance import cdist
+
+        return cdist(x, y, "sqeuclidean")
+    # Expand the square, then redo the pairs in which that cancels more than two digits.
+    centre = np.median(x[:: len(x) // 16], 0).astype(np.float64)
+    p, q = x - centre, y - centre
+    sizes = (p * p).sum(1)[:, None] + (q * q).sum(1)
+    result = (-2 * p) @ q.T
+    result += sizes
+    sizes *= 0.01
+    doubtful = ~(result > sizes)
+    for row in doubtful.any(1).nonzero()[0]:
+        result[row, doubtful[row]] = np.square(x[row] - y[doubtful[row]]).sum(1)
+    return result
 
 
 class _SquaredDistances(MatrixRoutine):
@@ -25,30 +44,18 @@ class _SquaredDistances(MatrixRoutine):
 
     @staticmethod
     def routine(x: Raw, y: Raw) -> Raw:
-        def one(x: Raw, y: Raw) -> Raw:
-            if x.shape[1] <= 16 or min(len(x), len(y)) <= 16:
-                from scipy.spatial.distance import cdist
-
-                return cdist(x, y, "sqeuclidean")
-            # Expand the square, then redo the pairs in which that cancels more than two digits.
-            centre = np.median(x[:: len(x) // 16], 0).astype(np.float64)
-            p, q = x - centre, y - centre
-            sizes = (p * p).sum(1)[:, None] + (q * q).sum(1)
-            result = (-2 * p) @ q.T
-            result += sizes
-            sizes *= 0.01
-            doubtful = ~(result > sizes)
-            for row in doubtful.any(1).nonzero()[0]:
-                result[row, doubtful[row]] = np.square(x[row] - y[doubtful[row]]).sum(1)
-            return result
-
-        if x.shape[-2] * y.shape[-2] * x.shape[-1] <= 512:
-            return np.square(x[..., None, :] - y[..., None, :, :]).sum(-1)
+        rows, coordinates = x.shape[-2:]
+        if rows * y.shape[-2] * coordinates <= _MOST_DIFFERENCES:
+            # NumPy is quickest if the last axis is a long one.
+            if coordinates > 16:
+                return np.square(x[..., None, :] - y[..., None, :, :]).sum(-1)
+            differences = np.subtract(x.mT[..., None], y.mT[..., None, :], order="C")
+            return np.add.reduce(np.square(differences, differences), -3)
         if x.ndim == 2:
-            return one(x, y).astype(x.dtype, copy=False)
+            return distances_of_many(x, y).astype(x.dtype, copy=False)
         result = np.empty((*x.shape[:-1], y.shape[-2]), x.dtype)
         for item in np.ndindex(x.shape[:-2]):
-            result[item] = one(x[item], y[item])
+            result[item] = distances_of_many(x[item], y[item])
         return result
 
     def infer(self, x: Raw, y: Raw) -> Spec:
@@ -61,7 +68,9 @@ class _SquaredDistances(MatrixRoutine):
                 moved = as_columns(swap_last(dx)) if dy is None else as_rows(swap_last(-dy))
             else:
                 moved = _differences(dx, dy)
-            return total(moved * _differences(2.0 * x, 2.0 * y), [x.ndim - 2])
+            return total(
+                moved * _differences(_by_columns(2.0 * x), _by_columns(2.0 * y)), [x.ndim - 2]
+            )
         fixed_x, fixed_y = ops.stop_gradient(x), ops.stop_gradient(y)
         centre = _typical_row(fixed_x)
         # Coincident points are their own centre: their slope is exactly zero, however it is
@@ -75,6 +84,12 @@ class _SquaredDistances(MatrixRoutine):
 
 def _count(x: Raw, y: Raw) -> int:
     return math.prod([*x.shape[-2:], y.shape[-2]])
+
+
+def _by_columns(x: Raw) -> Raw:
+    """`x` with each column in one piece of memory, so that NumPy's loops run along the points."""
+    columns = swap_last(x)
+    return swap_last(reshape(flatten(columns), columns.shape))
 
 
 def _differences(x: Raw, y: Raw) -> Raw:

@@ -6,21 +6,25 @@ the next such reciprocal. Both are polynomials, so differences can be taken with
 
 from __future__ import annotations
 
+import functools
 import math
 
 from typegrad._core.primitive import Composite
-from typegrad._core.tracing import Raw, Tracer
+from typegrad._core.tracing import FLOAT64, Raw
 from typegrad._ops.elementwise import absolute, rint, where
-from typegrad._ops.special import SciPy
+from typegrad._ops.shortcuts import is_surely_false
+from typegrad._ops.special import SciPy, from_scipy
 from typegrad._ops.transcendental import log1p, polynomial, tan
 
 _EVEN_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510]
+_MOST_BY_ZETA = 256  # Entries. SciPy's function starts sooner than the formula, but is slower.
 
 
 def polygamma(order: int, x: Raw) -> Raw:
     return _polygamma(x, order=order) if order else digamma(x)
 
 
+@functools.cache
 def _expansion(order: int) -> tuple[int, list[float], list[float]]:
     """How many first terms there are, their polynomial, and the series without its logarithm."""
     sign = -((-1.0) ** order)
@@ -44,11 +48,14 @@ def _cotangent_derivative(x: Raw, order: int) -> Raw:
 def _polygamma_formula(x: Raw, *, order: int) -> Raw:
     count, first, series = _expansion(order)
     is_negative = x < 0.0
-    positive = where(is_negative, 1.0 - x, x)
+    needs_reflection = not is_surely_false(is_negative)
+    if not needs_reflection and x.size <= _MOST_BY_ZETA and x.dtype == FLOAT64:
+        return first[-1] * from_scipy("zeta")(order + 1, x)
+    positive = where(is_negative, 1.0 - x, x) if needs_reflection else x
     result = polynomial(1.0 / (positive + float(count)), series)
     for k in reversed(range(count)):
         result = result + polynomial(1.0 / (positive + float(k)), first)
-    if not isinstance(x, Tracer) and not is_negative.any():
+    if not needs_reflection:
         return result
     return where(is_negative, (-1.0) ** order * result - _cotangent_derivative(x, order), result)
 
@@ -73,7 +80,7 @@ def _polygamma_drop_formula(x: Raw, step: Raw, *, order: int) -> Raw:
     here = polygamma(order, x)
     plain = here - polygamma(order, x + step)
     cancels = (absolute(plain) < 0.02 * absolute(here)) & (x > 0.0) & (x + step > 0.0)
-    if not isinstance(cancels, Tracer) and not cancels.any():
+    if is_surely_false(cancels):
         return plain
     count, first, series = _expansion(order)
     drop = _polynomial_drop(x + float(count), step, series)

@@ -10,7 +10,8 @@ import numpy as np
 
 from typegrad._core.primitive import Linear, Primitive
 from typegrad._core.staging import call_staged
-from typegrad._core.tracing import Raw, Shape, Spec
+from typegrad._core.tracing import DType, Raw, Shape, Spec
+from typegrad._ops import lapack
 from typegrad._ops.elementwise import add, equal, less_equal, where
 from typegrad._ops.shaping import (
     along,
@@ -30,18 +31,21 @@ from typegrad.errors import LinAlgError
 class MatrixRoutine(Primitive):
     """Applies `routine`, a self-contained function of NumPy and SciPy, to stacks of matrices.
 
-    The operands have one precision and the same leading axes.
+    The operands have one precision and the same leading axes. `source` prints `routine`, while
+    `small`, if there is one, gives the same sooner for operands that suit `lapack`.
     """
 
     routine: ClassVar[Callable[..., Raw]]
+    small: ClassVar[Callable[..., Raw] | None] = None
     failure: ClassVar[str] = (
         "a decomposition did not converge; does the matrix hold NaN or infinity?"
     )
     may_raise = True
 
     def evaluate(self, *args: Raw, **params: Any) -> Raw:
+        small = type(self).small
         try:
-            return type(self).routine(*args, **params)
+            return (small if small and lapack.suits(args) else type(self).routine)(*args, **params)
         except np.linalg.LinAlgError:
             raise LinAlgError(self.failure) from None
 
@@ -51,6 +55,10 @@ class MatrixRoutine(Primitive):
     def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
         marks = reshape(matrix_sums(mask), (*mask.shape[:-2], 1, 1))
         return marks if target == -1 else sum_to(marks, (*args[target].shape[:-2], 1, 1))
+
+
+def is_wide(a: Raw) -> bool:
+    return bool(a.shape[-2] < a.shape[-1])
 
 
 def as_columns(x: Raw) -> Raw:
@@ -64,11 +72,11 @@ def as_rows(x: Raw) -> Raw:
 
 
 def row_sums(x: Raw) -> Raw:
-    return total(x, [x.ndim - 1])
+    return total(x, (len(x.shape) - 1,))
 
 
 def column_sums(x: Raw) -> Raw:
-    return total(x, [x.ndim - 2])
+    return total(x, (len(x.shape) - 2,))
 
 
 def matrix_sums(x: Raw) -> Raw:
@@ -109,10 +117,11 @@ class _OnLastAxes(Linear):
 
 
 @functools.lru_cache(maxsize=128)
-def _lower_mask(rows: int, columns: int, k: int) -> Raw:
-    """A view of one vector, in which each row starts a place before the row above."""
+def _mask_and_zero(shape: Shape, dtype: DType, k: int) -> tuple[Raw, Raw]:
+    """The mask is a view of one vector, in which each row starts a place before the row above."""
+    rows, columns = shape[-2:]
     line = np.arange(rows + columns) <= rows + k
-    return np.lib.stride_tricks.sliding_window_view(line, columns)[:0:-1]
+    return np.lib.stride_tricks.sliding_window_view(line, columns)[:0:-1], np.zeros((), dtype)
 
 
 class _Triangle(_OnLastAxes):
@@ -121,7 +130,7 @@ class _Triangle(_OnLastAxes):
     pads = drops = True
 
     def evaluate(self, x: Raw, *, k: int, lower: bool) -> Raw:
-        mask, zero = _lower_mask(*x.shape[-2:], k), x.dtype.type(0)
+        mask, zero = _mask_and_zero(x.shape, x.dtype, k)
         return np.where(mask, x, zero) if lower else np.where(mask, zero, x)
 
     def formula(self, x: Raw, *, k: int, lower: bool) -> Raw:
@@ -132,7 +141,7 @@ class _Triangle(_OnLastAxes):
         return Spec(x.shape, x.dtype)
 
     def transpose(self, cotangent: Raw, x: Spec, **params: Any) -> list[Raw]:
-        return [self(cotangent, **params)]
+        return [self.apply((cotangent,), params)]
 
 
 @functools.lru_cache(maxsize=128)
@@ -158,7 +167,8 @@ class _Diagonal(_OnLastAxes):
         return Spec((*x.shape[:-2], len(_diagonal_span(*x.shape[-2:], k))), x.dtype)
 
     def transpose(self, cotangent: Raw, x: Spec, *, k: int) -> list[Raw]:
-        return [_from_diagonal(cotangent, k=k, rows=x.shape[-2], columns=x.shape[-1])]
+        rows, columns = x.shape[-2:]
+        return [_from_diagonal.apply((cotangent,), {"k": k, "rows": rows, "columns": columns})]
 
 
 class _FromDiagonal(_OnLastAxes):
@@ -168,7 +178,7 @@ class _FromDiagonal(_OnLastAxes):
         stack, span = x.shape[:-1], _diagonal_span(rows, columns, k)
         flat = np.zeros((*stack, rows * columns), x.dtype)
         flat[..., span.start : span.stop : span.step] = x
-        return flat.reshape(*stack, rows, columns)
+        return flat.reshape((*stack, rows, columns))
 
     def formula(self, x: Raw, *, k: int, rows: int, columns: int) -> Raw:
         stack, span = x.shape[:-1], _diagonal_span(rows, columns, k)
@@ -188,11 +198,11 @@ _from_diagonal = _FromDiagonal("from_diagonal")
 
 
 def tril(x: Raw, k: int = 0) -> Raw:
-    return _triangle(x, k=k, lower=True)
+    return _triangle.apply((x,), {"k": k, "lower": True})
 
 
 def triu(x: Raw, k: int = 0) -> Raw:
-    return _triangle(x, k=k - 1, lower=False)
+    return _triangle.apply((x,), {"k": k - 1, "lower": False})
 
 
 def mirrored(x: Raw) -> Raw:
@@ -201,10 +211,10 @@ def mirrored(x: Raw) -> Raw:
 
 
 def diagonal(x: Raw, k: int = 0) -> Raw:
-    return _diagonal(x, k=k)
+    return _diagonal.apply((x,), {"k": k})
 
 
 def from_diagonal(x: Raw, k: int = 0) -> Raw:
     """Square matrices with the last axis of `x` on diagonal `k`."""
     n = x.shape[-1] + abs(k)
-    return _from_diagonal(x, k=k, rows=n, columns=n)
+    return _from_diagonal.apply((x,), {"k": k, "rows": n, "columns": n})

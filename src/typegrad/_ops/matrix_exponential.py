@@ -38,7 +38,7 @@ class _Derivative(MatrixRoutine):
 
     @staticmethod
     def routine(a: Raw, e: Raw) -> Raw:
-        from scipy.linalg import expm
+        from scipy.linalg import expm, expm_frechet
 
         if not a.size:
             return e
@@ -46,6 +46,10 @@ class _Derivative(MatrixRoutine):
         # A large direction would cause needless squarings, which lose accuracy.
         size = abs(e).max((-2, -1), keepdims=True)
         size[size == 0] = 1
+        # This takes half of the arithmetic, but is slow to start and squares more often.
+        if a.ndim == 2 and n >= 32 and abs(a).sum(0).max() < 1e3:
+            slope = expm_frechet(a, e / size, compute_expm=False, check_finite=False)
+            return slope.astype(a.dtype, copy=False) * size
         doubled = np.zeros((*a.shape[:-2], 2 * n, 2 * n), a.dtype)
         doubled[..., :n, :n] = doubled[..., n:, n:] = a
         doubled[..., :n, n:] = e / size / n

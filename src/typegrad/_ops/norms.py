@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from typegrad._core.primitive import Composite
-from typegrad._core.tracing import Raw, Shape, Tracer
+from typegrad._core.tracing import DType, Raw, Shape
 from typegrad._ops.elementwise import (
     absolute,
     equal,
@@ -15,11 +16,11 @@ from typegrad._ops.elementwise import (
     maximum,
     power,
     sqrt,
-    stop_gradient,
     where,
 )
 from typegrad._ops.reductions import greatest, least
 from typegrad._ops.shaping import restore_axes, total
+from typegrad._ops.shortcuts import constant, is_moderate
 
 # In both partials, sqrt(y) is zero where it is chosen. It is there for its infinite slope, without
 # which the Hessian of norm(x) ** 2 would come out as a wrong number.
@@ -34,10 +35,16 @@ flat_at_zero = Composite(
 )
 
 
+@functools.cache
+def _limits(dtype: DType) -> tuple[float, float]:
+    """The least normal number, and the size up to which squares and their derivatives are safe."""
+    return float(np.finfo(dtype).tiny), float(np.finfo(dtype).max) ** 0.25
+
+
 def _rescaled(norm: Callable[[Raw], Raw], x: Raw, size: Raw, axes: Shape, safe: float) -> Raw:
     """`norm(x)`, measured in units of `size` where that lies beyond `safe` or its inverse."""
     is_extreme = (size > safe) | (size < 1 / safe)
-    tiny = float(np.finfo(x.dtype).tiny)
+    tiny, _ = _limits(x.dtype)
     unit = where(is_extreme & isfinite(size) & (size > 0.0), maximum(size, tiny), 1.0)
     return norm(x * restore_axes(1.0 / unit, x.shape, axes)) * unit
 
@@ -48,14 +55,10 @@ def euclidean(x: Raw, axes: Shape) -> Raw:
     def plain(x: Raw) -> Raw:
         return root_of_squares(total(power(x, 2.0), axes))
 
-    safe = float(np.finfo(x.dtype).max) ** 0.25
-    fixed = stop_gradient(x)
-    if not isinstance(fixed, Tracer) or 0 in x.shape:
-        result = plain(x)
-        size = stop_gradient(result)
-        if 0 in x.shape or ((size < safe) & (size > 1 / safe)).all():
-            return result
-    return _rescaled(plain, x, greatest(absolute(fixed), axes=axes), axes, safe)
+    result, (_, safe) = plain(x), _limits(x.dtype)
+    if 0 in x.shape or is_moderate(result, safe):
+        return result
+    return _rescaled(plain, x, greatest(absolute(constant(x)), axes=axes), axes, safe)
 
 
 def p_norm(x: Raw, axes: Shape, p: float) -> Raw:
@@ -69,5 +72,5 @@ def p_norm(x: Raw, axes: Shape, p: float) -> Raw:
         return flat_at_zero(where(is_zero, powers, power(where(is_zero, 1.0, powers), 1 / p)))
 
     magnitudes = absolute(x)
-    size = (greatest if p > 0 else least)(stop_gradient(magnitudes), axes=axes)
+    size = (greatest if p > 0 else least)(constant(magnitudes), axes=axes)
     return _rescaled(plain, magnitudes, size, axes, 1.0)

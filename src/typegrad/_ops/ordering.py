@@ -15,6 +15,7 @@ from typegrad._ops.matrices import MatrixRoutine
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.sequences import head, tail
 from typegrad._ops.shaping import concatenate, flatten, reshape
+from typegrad._ops.shortcuts import constant, is_surely_false
 
 
 class _Argsort(MatrixRoutine, Discrete):
@@ -22,7 +23,7 @@ class _Argsort(MatrixRoutine, Discrete):
 
     @staticmethod
     def routine(x: Raw, *, stable: bool) -> Raw:
-        return np.argsort(x, kind="stable" if stable else None).astype(np.int64, copy=False)
+        return x.argsort(kind="stable" if stable else None).astype(np.int64, copy=False)
 
     def infer(self, x: Raw, *, stable: bool) -> Spec:
         return Spec(x.shape, INT)
@@ -46,9 +47,9 @@ class _Sort(MatrixRoutine):
         if stack:
             order = order + n * np.arange(math.prod(stack)).reshape(*stack, 1)
         moved = take(flatten(tangents[0]), flatten(order), axis=0)
-        rises = ops.not_equal(head(y), tail(y))
-        if isinstance(rises, Tracer) or not rises.all():
-            starts = concatenate([filled((*stack, 1), BOOL, True), rises], len(stack))
+        is_tied = ops.equal(head(y), tail(y))
+        if not is_surely_false(is_tied):
+            starts = concatenate([filled((*stack, 1), BOOL, True), ~is_tied], len(stack))
             runs = cumsum(as_dtype(flatten(starts), INT), axis=0, reverse=False) - 1
             moved = _run_sums(moved, runs) / _run_sums(ones(moved), runs)
         return reshape(moved, x.shape)
@@ -65,9 +66,9 @@ sort = _Sort("sort")
 
 def search(table: Raw, x: Raw, *, right: bool) -> Raw:
     """How many entries of an ascending vector lie below each of `x`, or with `right` not above."""
-    table, x = ops.stop_gradient(table), ops.stop_gradient(x)
+    table, x = constant(table), constant(x)
     if not isinstance(table, Tracer) and not isinstance(x, Tracer):
-        return np.searchsorted(table, x, "right" if right else "left").astype(INT)
+        return table.searchsorted(x, "right" if right else "left").astype(INT, copy=False)
     # A bisection whose steps are known in advance compiles, and works on batches.
     goes_before = ops.less if right else ops.less_equal
     low, length = filled(x.shape, INT, 0), table.shape[0] + 1

@@ -36,7 +36,7 @@ class _Cumprod(MatrixRoutine):
 
     @staticmethod
     def routine(x: Raw) -> Raw:
-        return np.cumprod(x, -1)
+        return x.cumprod(-1)
 
     def infer(self, x: Raw) -> Spec:
         return Spec(x.shape, x.dtype)
@@ -121,8 +121,11 @@ class _Convolve(MatrixRoutine, Product):
 
     def transpose(self, cotangent: Raw, a: Raw, b: Raw, *, full: bool) -> list[Raw]:
         unknown, other = (a, b) if isinstance(a, Unknown) else (b, a)
-        grows = not full and unknown.shape[-1] >= other.shape[-1]
-        return [self(cotangent, _backwards(other), full=grows)] * 2
+        return [self._adjoint(cotangent, unknown.shape[-1], other, full=full)] * 2
+
+    def _adjoint(self, cotangent: Raw, length: int, other: Raw, *, full: bool) -> Raw:
+        """The cotangent of the operand that has this length."""
+        return self(cotangent, _backwards(other), full=not full and length >= other.shape[-1])
 
     def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
         # Count the products that link each entry of the target to a marked one.
@@ -131,8 +134,7 @@ class _Convolve(MatrixRoutine, Product):
         a, b, result = roles
         if target == -1:
             return self(a, b, **params) > 0.0
-        unknown = Unknown(roles[target].shape, a.dtype)
-        return self.transpose(result, unknown, (b, a)[target], **params)[0] > 0.0
+        return self._adjoint(result, roles[target].shape[-1], (b, a)[target], **params) > 0.0
 
 
 cumprod = _Cumprod("cumprod")

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Raw, Spec
+from typegrad._ops import lapack
+from typegrad._ops.elementwise import where
 from typegrad._ops.matrices import (
     MatrixRoutine,
+    as_columns,
     as_rows,
     block,
     column_sums,
     from_blocks,
     identity,
-    mirrored,
+    on_diagonal,
     tril,
     triu,
 )
@@ -37,6 +42,19 @@ class _System(MatrixRoutine):
         "small multiple of the identity, or use tg.linalg.lstsq"
     )
     replays = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._for_vectors = _ForVectors(f"{name}_vector", self)
+
+    def solution(self, a: Raw, b: Raw, **params: Any) -> Raw:
+        """Solve where `b` may also have an axis less than `a`, or be a stack for one matrix."""
+        extra = len(b.shape) - len(a.shape)
+        if extra <= 0:
+            return (self._for_vectors if extra else self).apply((a, b), params)
+        size = math.prod(b.shape[:-2])
+        x = self.batch(size, [False, True], a, reshape(b, (size, *b.shape[-2:])), **params)
+        return reshape(x, b.shape)
 
     def infer(self, a: Raw, b: Raw, **params: Any) -> Spec:
         return Spec(b.shape, b.dtype)
@@ -62,7 +80,38 @@ class _System(MatrixRoutine):
         return a
 
 
+class _ForVectors(Primitive):
+    """A system whose right-hand sides are vectors. One step costs less than `formula`'s three."""
+
+    may_raise = True
+    replays = True
+
+    def __init__(self, name: str, system: _System) -> None:
+        super().__init__(name)
+        self.system = system
+
+    def evaluate(self, a: Raw, b: Raw, **params: Any) -> Raw:
+        return self.system.evaluate(a, b[..., None], **params)[..., 0]
+
+    def formula(self, a: Raw, b: Raw, **params: Any) -> Raw:
+        return reshape(self.system(a, as_columns(b), **params), b.shape)
+
+    def infer(self, a: Raw, b: Raw, **params: Any) -> Spec:
+        return Spec(b.shape, b.dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], a: Raw, b: Raw, **params: Any) -> Raw:
+        x = self.system.batch(size, batched, a, as_columns(b), **params)
+        return reshape(x, x.shape[:-1])
+
+    def jvp(self, tangents: Sequence[Raw], x: Raw, a: Raw, b: Raw, **params: Any) -> Raw:
+        da, db = tangents
+        tangents = [da, None if db is None else as_columns(db)]
+        return reshape(self.system.jvp(tangents, as_columns(x), a, None, **params), b.shape)
+
+
 class _Solve(_System):
+    small = lapack.solve
+
     @staticmethod
     def routine(a: Raw, b: Raw) -> Raw:
         return np.linalg.solve(a, b)
@@ -107,6 +156,24 @@ class _SolveTriangular(_System):
         return cumsum(mask, axis=mask.ndim - 2, reverse=runs_down != (target == -1))
 
 
+class _Inverse(MatrixRoutine):
+    failure = _System.failure
+    replays = True
+
+    @staticmethod
+    def routine(a: Raw) -> Raw:
+        return np.linalg.inv(a)
+
+    def formula(self, a: Raw) -> Raw:
+        return solve(a, identity(a))
+
+    def infer(self, a: Raw) -> Spec:
+        return Spec(a.shape, a.dtype)
+
+    def jvp(self, tangents: Sequence[Raw], y: Raw, a: Raw) -> Raw:
+        return matmul(y, matmul(tangents[0], -y))
+
+
 class _Cholesky(MatrixRoutine):
     """The lower factor. Only the lower triangle is read."""
 
@@ -115,6 +182,7 @@ class _Cholesky(MatrixRoutine):
         "small multiple of the identity"
     )
     replays = True
+    small = lapack.cholesky
 
     @staticmethod
     def routine(a: Raw) -> Raw:
@@ -136,9 +204,11 @@ def _factor_tangent(factor: Raw, da: Raw) -> Raw:
     """How a Cholesky factor moves with the lower triangle of its matrix."""
     n = factor.shape[-1]
     if n <= _LARGEST_UNSPLIT:
-        half_solved = solve_triangular(factor, mirrored(da), lower=True, transposed=False)
-        solved = _over_transposed(half_solved, factor)
-        return tril(matmul(factor, 0.5 * (tril(solved) + tril(solved, -1))))
+        # A symmetric matrix is the sum of its weighted lower triangle and the transpose of that.
+        weights = where(on_diagonal(factor.shape), 0.5, factor.dtype.type(1))
+        half = tril(da) * weights
+        solved = solve_triangular(factor, half + swap_last(half), lower=True, transposed=False)
+        return tril(matmul(factor, tril(_over_transposed(solved, factor)) * weights))
     head, tail = range(n // 2), range(n // 2, n)
     places = [(head, head), (tail, head), (tail, tail)]
     first, below, last = (block(factor, *place) for place in places)
@@ -153,8 +223,5 @@ def _factor_tangent(factor: Raw, da: Raw) -> Raw:
 
 solve = _Solve("solve")
 solve_triangular = _SolveTriangular("solve_triangular")
+inverse = _Inverse("inverse")
 cholesky = _Cholesky("cholesky")
-
-
-def inverse(a: Raw) -> Raw:
-    return solve(a, identity(a))

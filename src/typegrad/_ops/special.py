@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import math
 from collections.abc import Callable
 
@@ -21,11 +20,20 @@ from typegrad._ops.elementwise import (
     sqrt,
     where,
 )
+from typegrad._ops.shortcuts import is_surely_false
 from typegrad._ops.transcendental import log1p, polynomial
 
 
+@functools.cache
+def from_scipy(name: str) -> Callable[..., Raw]:
+    from scipy import special
+
+    function: Callable[..., Raw] = getattr(special, name)
+    return function
+
+
 def _call_scipy(name: str, *args: Raw) -> Raw:
-    return getattr(importlib.import_module("scipy.special"), name)(*args)
+    return from_scipy(name)(*args)
 
 
 class SciPy(Elementwise):
@@ -55,10 +63,13 @@ def _tail_ratio_formula(x: Raw, *, order: int) -> Raw:
     upwards = erfcx(x) / _ERF_SCALE
     for n in range(1, order + 1):
         upwards = (0.5 / upwards - x) / float(n)
+    is_far = x > 4.0
+    if is_surely_false(is_far):
+        return upwards
     downwards = 0.0
     for n in range(18 + 2 * order, order, -1):
         downwards = 0.5 / (x + float(n) * downwards)
-    return where(x > 4.0, downwards, upwards)
+    return where(is_far, downwards, upwards)
 
 
 def _tail_ratio_slope(ratio: Raw, x: Raw, *, order: int) -> Raw:
@@ -115,21 +126,30 @@ i1 = SciPy("i1", lambda y, x: _bessel_slope(y, x, degree=1))
 i0 = SciPy("i0", lambda y, x: i1(x))
 
 
-def _scaled_bessel_formula(x: Raw, *, degree: int, order: int) -> Raw:
-    # The textbook rules subtract nearly equal functions, and divide by x.
-    size = absolute(x)
-    # Near 0, differentiate the mean of exp(x (cos t - 1)) cos(degree t) over a half-turn.
-    count, near = 22 + order, 0.0
+def _scaled_bessel_near(x: Raw, degree: int, order: int) -> Raw:
+    """Differentiate the mean of exp(x (cos t - 1)) cos(degree t) over a half-turn."""
+    count, result = 22 + order, 0.0
     for k in range(count):
         cosine = math.cos(math.pi * (k + 0.5) / count)
-        near = near + (cosine - 1) ** order * cosine**degree / count * exp((cosine - 1) * size)
-    # Far from it, differentiate the asymptotic series.
+        result = result + (cosine - 1) ** order * cosine**degree / count * exp((cosine - 1) * x)
+    return result
+
+
+def _scaled_bessel_far(x: Raw, degree: int, order: int) -> Raw:
+    """Differentiate the asymptotic series."""
     term, coefficients = 1 / _ROOT_TAU, []
     for k in range(24):
         coefficients.append(term * math.prod(-k - 0.5 - j for j in range(order)))
         term *= ((2 * k + 1) ** 2 - 4 * degree**2) / (8 * (k + 1))
-    far = polynomial(1.0 / size, [0.0] * order + coefficients) / sqrt(size)
-    result = where(size < 20.0, near, far)
+    return polynomial(1.0 / x, [0.0] * order + coefficients) / sqrt(x)
+
+
+def _scaled_bessel_formula(x: Raw, *, degree: int, order: int) -> Raw:
+    # The textbook rules subtract nearly equal functions, and divide by x.
+    size = absolute(x)
+    is_far, result = size >= 20.0, _scaled_bessel_near(size, degree, order)
+    if not is_surely_false(is_far):
+        result = where(is_far, _scaled_bessel_far(size, degree, order), result)
     return sign(x) * result if (degree + order) % 2 else result
 
 

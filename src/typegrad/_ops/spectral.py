@@ -1,31 +1,34 @@
-"""Eigenvalues, singular values and orthogonal factors."""
+"""Eigenvalues and singular values, their vectors, and the pseudo-inverse.
+
+A decomposition is computed once, without a derivative. Each factor that is wanted then gets its
+own from a `_Known` primitive, so that no rule runs for the others.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from typegrad._core.primitive import Discrete, as_dtype
-from typegrad._core.tracing import Raw, Spec
-from typegrad._ops.elementwise import absolute, equal, stop_gradient, where
+from typegrad._core.primitive import Discrete, as_dtype, quietly
+from typegrad._core.tracing import Raw, Spec, Tracer, ones
+from typegrad._ops.elementwise import absolute, equal, floor, where
 from typegrad._ops.matrices import (
     MatrixRoutine,
     as_columns,
     as_rows,
-    block,
-    diagonal,
-    identity,
+    column_sums,
+    is_wide,
     mirrored,
     on_diagonal,
     row_sums,
-    tril,
-    triu,
 )
 from typegrad._ops.products import matmul
 from typegrad._ops.reductions import greatest
-from typegrad._ops.shaping import concatenate, swap_last
-from typegrad._ops.solving import solve, solve_triangular
+from typegrad._ops.shaping import along, swap_last
+from typegrad._ops.shortcuts import constant, is_moderate, is_surely_false
+from typegrad._ops.transcendental import exp2, log2
 
 _UNRESOLVED_GAP = 16  # In rounding errors of the largest value.
 
@@ -41,7 +44,7 @@ def _shared(tangent: Raw, values: Raw) -> Raw:
 def _over_gaps(x: Raw, values: Raw) -> Raw:
     """`x[i, j] / (values[j] - values[i])` off the diagonal. A gap within rounding gives NaN."""
     gaps = as_rows(values) - as_columns(values)
-    largest = greatest(absolute(stop_gradient(values)), axes=(values.ndim - 1,))
+    largest = greatest(absolute(constant(values)), axes=(values.ndim - 1,))
     noise = as_columns(as_columns(largest)) * float(_UNRESOLVED_GAP * np.finfo(x.dtype).eps)
     is_own = on_diagonal(x.shape)
     # Adding NaN, where choosing it would do for the value, makes higher derivatives NaN too.
@@ -49,7 +52,30 @@ def _over_gaps(x: Raw, values: Raw) -> Raw:
     return where(is_own, 0.0, x / where(is_own, 1.0, gaps))
 
 
-class _Eigh(MatrixRoutine):
+class _Known(MatrixRoutine):
+    """`(a, *known)`: of several results that were computed from `a`, the one at `position`."""
+
+    position: ClassVar[int]
+    may_raise = False
+    replays = True
+
+    def evaluate(self, a: Raw, *known: Raw) -> Raw:
+        return known[self.position]
+
+    formula = evaluate
+
+    def infer(self, a: Raw, *known: Raw) -> Spec:
+        return Spec(known[self.position].shape, a.dtype)
+
+    def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw, *known: Raw) -> Raw:
+        return None if 0 in a.shape else self.moved(tangents[0], result, a, *known)
+
+    def moved(self, da: Raw, result: Raw, a: Raw, *known: Raw) -> Raw:
+        """The result's tangent. The other results have derivatives only through their own steps."""
+        raise NotImplementedError
+
+
+class _Eigh(MatrixRoutine, Discrete):
     """Ascending eigenvalues, and eigenvectors as columns. Only the lower triangle is read."""
 
     several_outputs = True
@@ -61,15 +87,24 @@ class _Eigh(MatrixRoutine):
     def infer(self, a: Raw) -> list[Spec]:
         return [Spec(a.shape[:-1], a.dtype), Spec(a.shape, a.dtype)]
 
-    def jvp(self, tangents: Sequence[Raw], result: Sequence[Raw], a: Raw) -> list[Raw]:
-        if 0 in a.shape:
-            return [None, None]
-        values, vectors = result
-        turned = matmul(swap_last(vectors), matmul(mirrored(tangents[0]), vectors))
-        return [_shared(diagonal(turned), values), matmul(vectors, _over_gaps(turned, values))]
+
+class _Eigenvalues(_Known):
+    position = 0
+
+    def moved(self, da: Raw, values: Raw, a: Raw, *known: Raw) -> Raw:
+        vectors = _eigenvectors(a, *known)
+        return _shared(column_sums(vectors * matmul(mirrored(da), vectors)), values)
 
 
-class _Svd(MatrixRoutine):
+class _Eigenvectors(_Known):
+    position = 1
+
+    def moved(self, da: Raw, vectors: Raw, a: Raw, *known: Raw) -> Raw:
+        turned = matmul(swap_last(vectors), matmul(mirrored(da), vectors))
+        return matmul(vectors, _over_gaps(turned, _eigenvalues(a, *known)))
+
+
+class _Svd(MatrixRoutine, Discrete):
     """`(u, s, vh)` in reduced form, of matrices that are not wider than tall."""
 
     several_outputs = True
@@ -84,142 +119,129 @@ class _Svd(MatrixRoutine):
         stack, n = a.shape[:-2], a.shape[-1]
         return [Spec(shape, a.dtype) for shape in (a.shape, (*stack, n), (*stack, n, n))]
 
-    def jvp(self, tangents: Sequence[Raw], result: Sequence[Raw], a: Raw) -> list[Raw]:
-        if 0 in a.shape:
-            return [None] * 3
-        u, s, vh = result
-        image = matmul(tangents[0], swap_last(vh))
+
+def _rotations(turned: Raw, s: Raw) -> tuple[Raw, Raw]:
+    """How left and right vectors turn together and against each other, given `u.T @ da @ v`."""
+    half, is_own = 0.5 * turned, on_diagonal(turned.shape)
+    mirror, sums = swap_last(half), where(is_own, 1.0, as_rows(s) + as_columns(s))
+    return _over_gaps(half + mirror, s), where(is_own, 0.0, (half - mirror) / sums)
+
+
+class _LeftVectors(_Known):
+    position = 0
+
+    def moved(self, da: Raw, u: Raw, a: Raw, *known: Raw) -> Raw:
+        s, image = _singular_values(a, *known), matmul(da, swap_last(_right_vectors(a, *known)))
         turned = matmul(swap_last(u), image)
-        is_own = on_diagonal(turned.shape)
-        sums = where(is_own, 1.0, as_rows(s) + as_columns(s))
-        together = _over_gaps((turned + swap_last(turned)) * 0.5, s)
-        opposed = where(is_own, 0.0, (turned - swap_last(turned)) * 0.5 / sums)
+        together, opposed = _rotations(turned, s)
         du = matmul(u, together + opposed)
-        if a.shape[-2] > a.shape[-1]:
-            du = du + (image - matmul(u, turned)) / as_rows(s)
-        return [du, _shared(diagonal(turned), s), matmul(swap_last(together - opposed), vh)]
+        return du + (image - matmul(u, turned)) / as_rows(s) if a.shape[-2] > a.shape[-1] else du
 
 
-class _Qr(MatrixRoutine):
-    """`(q, r)` in reduced form, of matrices that are not wider than tall."""
+class _SingularValues(_Known):
+    position = 1
 
-    several_outputs = True
-    may_raise = False
-
-    @staticmethod
-    def routine(a: Raw) -> list[Raw]:
-        return list(np.linalg.qr(a))
-
-    def infer(self, a: Raw) -> list[Spec]:
-        return [Spec(a.shape, a.dtype), Spec((*a.shape[:-2], a.shape[-1], a.shape[-1]), a.dtype)]
-
-    def jvp(self, tangents: Sequence[Raw], result: Sequence[Raw], a: Raw) -> list[Raw]:
-        q, r = result
-        x = swap_last(solve_triangular(r, swap_last(tangents[0]), lower=False, transposed=True))
-        turned = matmul(swap_last(q), x)
-        upper = triu(turned) + swap_last(tril(turned, -1))
-        return [x - matmul(q, upper), triu(matmul(upper, r))]
+    def moved(self, da: Raw, s: Raw, a: Raw, *known: Raw) -> Raw:
+        u, vh = _left_vectors(a, *known), _right_vectors(a, *known)
+        return _shared(row_sums(matmul(swap_last(u), da) * vh), s)
 
 
-class _ReflectorSigns(MatrixRoutine, Discrete):
-    """The signs that make orthonormal columns those of a product of Householder reflections."""
+class _RightVectors(_Known):
+    position = 2
 
-    may_raise = False
-
-    @staticmethod
-    def routine(q: Raw) -> Raw:
-        packed, scales = np.linalg.qr(q, mode="raw")
-        signs = np.sign(packed.diagonal(0, -2, -1))
-        # LAPACK skips the reflection of a column that is already in place.
-        return np.where(scales == 0, -signs, signs)
-
-    def infer(self, q: Raw) -> Spec:
-        return Spec((*q.shape[:-2], q.shape[-1]), q.dtype)
+    def moved(self, da: Raw, vh: Raw, a: Raw, *known: Raw) -> Raw:
+        turned = matmul(matmul(swap_last(_left_vectors(a, *known)), da), swap_last(vh))
+        together, opposed = _rotations(turned, _singular_values(a, *known))
+        return matmul(swap_last(together - opposed), vh)
 
 
-class _PseudoInverse(MatrixRoutine):
-    """`(a, p)`: the pseudo-inverse `p` of `a`, with its derivative at constant rank.
+class _PseudoInverse(_Known):
+    """Its derivative at constant rank exists at repeated singular values, unlike the vectors'."""
 
-    That derivative exists at repeated singular values, where those of the factors do not.
-    """
+    position = 0
 
-    may_raise = False
-
-    @staticmethod
-    def routine(a: Raw, p: Raw) -> Raw:
-        return p
-
-    formula = routine
-
-    def infer(self, a: Raw, p: Raw) -> Spec:
-        return Spec(p.shape, p.dtype)
-
-    def jvp(self, tangents: Sequence[Raw], p: Raw, a: Raw, known: Raw) -> Raw:
+    def moved(self, da: Raw, p: Raw, a: Raw, *known: Raw) -> Raw:
         # The products are ordered for a tall `a`, so that none is square in its long side.
-        da, gram = tangents[0], matmul(p, swap_last(p))
+        gram = matmul(p, swap_last(p))
         left, right = matmul(gram, swap_last(da)), matmul(p, da)
         row_space = swap_last(right) - matmul(matmul(p, a), swap_last(right))
         return left + matmul(row_space - right - matmul(left, a), p)
 
 
-eigh = _Eigh("eigh")
+_eigh = _Eigh("eigh")
+_eigenvalues = _Eigenvalues("eigenvalues")
+_eigenvectors = _Eigenvectors("eigenvectors")
 _svd = _Svd("svd")
-_qr = _Qr("qr")
-_reflector_signs = _ReflectorSigns("reflector_signs")
+_left_vectors = _LeftVectors("left_singular_vectors")
+_singular_values = _SingularValues("singular_values")
+_right_vectors = _RightVectors("right_singular_vectors")
 _pseudo_inverse = _PseudoInverse("pseudo_inverse")
 
 
-def _is_wide(a: Raw) -> bool:
-    return bool(a.shape[-2] < a.shape[-1])
+def _needs_no_vectors(a: Raw) -> bool:
+    """Whether no derivative can be asked for. Without vectors, LAPACK may overlook a NaN."""
+    return not isinstance(a, Tracer) and np.count_nonzero(np.isfinite(a)) == a.size
+
+
+def eigh(a: Raw) -> tuple[Raw, Raw]:
+    known = _eigh(a)
+    return _eigenvalues(a, *known), _eigenvectors(a, *known)
+
+
+def eigenvalues(a: Raw) -> Raw:
+    return quietly(np.linalg.eigvalsh, a) if _needs_no_vectors(a) else _eigenvalues(a, *_eigh(a))
 
 
 def svd(a: Raw) -> tuple[Raw, Raw, Raw]:
     """The reduced singular value decomposition."""
-    if _is_wide(a):
-        v, s, ut = _svd(swap_last(a))
+    if is_wide(a):
+        v, s, ut = svd(swap_last(a))
         return swap_last(ut), s, swap_last(v)
-    u, s, vh = _svd(a)
-    return u, s, vh
+    known = _svd(a)
+    return _left_vectors(a, *known), _singular_values(a, *known), _right_vectors(a, *known)
 
 
-def qr(a: Raw) -> tuple[Raw, Raw]:
-    """The reduced QR factorisation."""
-    m, n = a.shape[-2:]
-    q, r = _qr(block(a, range(m), range(min(m, n))))
-    if _is_wide(a):
-        r = concatenate([r, matmul(swap_last(q), block(a, range(m), range(m, n)))], a.ndim - 1)
-    return q, r
+def singular_values(a: Raw) -> Raw:
+    if _needs_no_vectors(a):
+        return quietly(np.linalg.svdvals, a)
+    tall = swap_last(a) if is_wide(a) else a
+    return _singular_values(tall, *_svd(tall))
 
 
-def completed(q: Raw) -> Raw:
-    """Orthonormal columns, extended to a square orthogonal matrix as Householder's method does.
+class Inversion(NamedTuple):
+    """A pseudo-inverse `scaled / unit`. Dividing last keeps derivatives in range at any scale."""
 
-    The new columns are a formula in the old ones, so their derivative is that of what is computed.
-    """
-    *stack, m, n = q.shape
-    if m == n:
-        return q
-    eye = identity(Spec((*stack, m, m), q.dtype))
-    y = block(eye, range(m), range(n)) - q * as_rows(_reflector_signs(q))
-    top, rest = (swap_last(block(y, rows, range(n))) for rows in (range(n), range(n, m)))
-    others = block(eye, range(m), range(n, m)) - matmul(y, solve(top, rest))
-    return concatenate([q, others], q.ndim - 1)
+    scaled: Raw
+    unit: Raw  # In the shape of a matrix with one entry.
+    singular_values: Raw
+    kept: Raw  # Which of them count.
 
 
-def pseudo_inverse(a: Raw, tolerance: float | None) -> tuple[Raw, Raw, Raw]:
-    """The pseudo-inverse, the singular values, and which exceed `tolerance` times the largest."""
-    if _is_wide(a):
-        p, s, kept = pseudo_inverse(swap_last(a), tolerance)
-        return swap_last(p), s, kept
-    u, s, vh = svd(a)
-    sizes = stop_gradient(s)
-    largest = as_columns(greatest(sizes, axes=(s.ndim - 1,))) if s.shape[-1] else sizes
+def _unit_near(size: Raw) -> Raw:
+    """A power of two, so that dividing by it changes no digit."""
+    if is_moderate(size, 1e6):
+        return ones(size)
+    half = 0.5 * size  # The logarithm of the very largest numbers would round out of range.
+    return exp2(floor(log2(where(half > 0.0, half, 1.0))))
+
+
+def pseudo_inverse(a: Raw, tolerance: float | None) -> Inversion:
+    """Singular values up to `tolerance` times the largest count as zero."""
+    if is_wide(a):
+        scaled, *rest = pseudo_inverse(swap_last(a), tolerance)
+        return Inversion(swap_last(scaled), *rest)
+    known = u, sizes, vh = _svd(a)
+    s = _singular_values(a, *known)
+    largest = along(sizes, sizes.ndim - 1, range(1)) if a.shape[-1] else as_columns(row_sums(sizes))
+    unit = _unit_near(largest)
     kept = above_rounding = sizes > largest * float(np.finfo(a.dtype).eps * a.shape[-2])
     if tolerance is not None:
         kept = sizes > largest * tolerance
         # What is cut off on purpose changes with `a` too.
         cut = above_rounding & ~kept
-        parts = where(as_rows(cut), u * as_rows(s), 0.0), where(as_columns(cut), vh, 0.0)
-        a = a - matmul(*parts)
-    v = swap_last(stop_gradient(vh)) * as_rows(where(kept, 1.0 / sizes, 0.0))
-    return _pseudo_inverse(a, matmul(v, swap_last(stop_gradient(u)))), s, kept
+        if not is_surely_false(cut):
+            left = where(as_rows(cut), _left_vectors(a, *known) * as_rows(s), 0.0)
+            a = a - matmul(left, where(as_columns(cut), _right_vectors(a, *known), 0.0))
+    scaled = matmul(swap_last(vh) * as_rows(where(kept, unit / sizes, 0.0)), swap_last(u))
+    unit = as_columns(unit)
+    return Inversion(_pseudo_inverse(a / unit, scaled), unit, s, kept)

@@ -6,23 +6,14 @@ the speed of both. So SciPy gets only pieces too small for its threads, and NumP
 
 from __future__ import annotations
 
-import functools
-from typing import Any
-
 import numpy as np
 
-from typegrad._core.tracing import DType, Raw
+from typegrad._core.tracing import Raw
+from typegrad._ops import lapack
 
 _MOST_UNTHREADED = 1023  # Entries on the right-hand side, in OpenBLAS's trsm.
 _BLOCK = 64
 _WORST_INVERTED = 1e3  # The condition of a block.
-
-
-@functools.cache
-def _routine(name: str, dtype: DType) -> Any:
-    from scipy.linalg import get_blas_funcs, get_lapack_funcs
-
-    return (get_lapack_funcs if name == "trtri" else get_blas_funcs)(name, dtype=dtype)
 
 
 def substitute(a: Raw, b: Raw, lower: bool) -> Raw:
@@ -42,16 +33,17 @@ def substitute(a: Raw, b: Raw, lower: bool) -> Raw:
 def _by_blas(a: Raw, b: Raw, lower: bool) -> Raw:
     # BLAS reads a matrix by columns, so it is given whichever of a and a.T needs no copy.
     flip = not a.flags.f_contiguous
-    stored, is_lower = (np.asfortranarray(a.T), not lower) if flip else (a, lower)
+    stored, is_lower = (a.T, not lower) if flip else (a, lower)
     n, columns = b.shape
     width = _MOST_UNTHREADED // n
-    if width < 2:
-        trsv = _routine("trsv", a.dtype)
-        return np.array([trsv(stored, y, lower=is_lower, trans=flip) for y in b.T]).T
-    if columns > width:
-        parts = [_by_blas(a, b[:, i : i + width], lower) for i in range(0, columns, width)]
-        return np.concatenate(parts, 1)
-    return _routine("trsm", a.dtype)(1.0, stored, b.T, side=1, lower=is_lower, trans_a=not flip).T
+    # Options go by position, since keywords take longer than a small system does.
+    if columns == 1:
+        return lapack.function("trsv", a.dtype)(stored, b[:, 0], 1, 0, is_lower, flip)[:, None]
+    if columns <= width:
+        return lapack.function("trsm", a.dtype)(1.0, stored, b.T, 1, is_lower, not flip).T
+    a, width = a if stored.flags.f_contiguous else a.copy(), max(width, 1)
+    parts = [_by_blas(a, b[:, i : i + width], lower) for i in range(0, columns, width)]
+    return np.concatenate(parts, 1)
 
 
 def _remaining(a: Raw, b: Raw, x: Raw, rows: slice, lower: bool) -> Raw:
@@ -80,7 +72,7 @@ def _by_blocks(a: Raw, b: Raw, lower: bool) -> Raw:
     for rows in _bands(len(a), _BLOCK, lower):
         block = (np.tril if lower else np.triu)(a[rows, rows])
         rest = _remaining(a, b, x, rows, lower)
-        inverse, _ = _routine("trtri", a.dtype)(block, lower=lower)
+        inverse, _ = lapack.function("trtri", a.dtype)(block, lower=lower)
         np.matmul(inverse, rest, out=x[rows])
         # The inverse's zeros would spread an infinity over its column, the first row included.
         is_finite = np.isfinite(x[rows.start]).all()
