@@ -9,22 +9,26 @@ import llvmlite.binding
 
 from benchmarks.contenders import CONTENDERS, JAX, JIT, PEERS, TORCH, UNCOMPILED
 from benchmarks.measure import Result
-from benchmarks.targets import Verdict
+from benchmarks.targets import MEMORY_NOISE, Verdict
 
 PROGRESS_HEADING = f"{'times as fast as peers:':26}{'jit':>7}{'uncompiled':>12}   microseconds"
 
-_METHOD = """\
+_METHOD = f"""\
 - Answers are compared before timing. The contenders of a row then take turns in one process, with
   a pause between turns, and each figure is a median. Numbers are float64 unless the row says not.
 - An uncompiled call that takes several seconds is timed once.
 - typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
   under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
   PyTorch uses its built-in LSTM and cross-entropy.
-- `torch.compile` takes half a minute a row, and runs only with `--torch-compile SECONDS`.
+- `torch.compile` can take minutes on a row, and runs only with `--torch-compile SECONDS`.
 - A floor is work that no library can avoid, done by NumPy or SciPy: the large products, a
   factorisation, or one pass over memory. A compiler that fuses or threads it can go below.
-- First calls run in new processes, after a trivial derivative has finished each library's imports.
-  Peak memory is the growth of resident memory during that call, with the inputs in place.
+- First calls run in new processes, after SciPy's imports and a trivial derivative, which finishes
+  the library's own. `torch.compile` gets no such derivative.
+- Peak memory is the growth of resident memory during that call, with the inputs in place. It counts
+  compilation, and the pages of shared libraries that the call is the first to touch, which on small
+  rows are several megabytes for both `jit` and PyTorch.
+  An excess of up to {MEMORY_NOISE:g} MB counts as noise.
 - mypy is timed on the source of the workloads, from an empty cache."""
 
 

@@ -9,7 +9,7 @@ from benchmarks.measure import Result
 from benchmarks.overheads import Overheads
 
 # Below this many megabytes, a difference in resident memory is the allocator's noise.
-_MEMORY_NOISE = 1.0
+MEMORY_NOISE = 1.0
 
 
 class Verdict(NamedTuple):
@@ -114,7 +114,7 @@ def _memory(results: Sequence[Result]) -> Iterator[Verdict]:
             and (theirs := result.megabytes(TORCH)) is not None
         }
         if excess:
-            misses = [f"{key} (+{mb:.0f} MB)" for key, mb in excess.items() if mb > _MEMORY_NOISE]
+            misses = [f"{key} (+{mb:.0f} MB)" for key, mb in excess.items() if mb > MEMORY_NOISE]
             yield _every_row(f"Peak memory, {contender}: at most PyTorch's", misses, len(excess))
 
 

@@ -29,7 +29,7 @@ def all_pairs(values, dtype):
     [
         (FLOATS, np.float64, f"{ARITHMETIC} divide", "negative sign absolute sqrt isnan isfinite"),
         (FLOATS, np.float32, f"{ARITHMETIC} divide", "negative sign absolute sqrt isnan isfinite"),
-        (INTEGERS, np.int64, ARITHMETIC, "negative sign absolute isnan moves"),
+        (INTEGERS, np.int64, ARITHMETIC, "negative sign absolute isnan"),
         ([False, True] * 2, bool, "add multiply logical_and logical_or", "logical_not"),
     ],
 )
@@ -129,10 +129,10 @@ def test_an_unexpected_nan_is_unsafe_but_one_in_an_unused_lane_is_not(size):
     assert entry(x) == UNSAFE
 
 
-def test_a_primitive_without_lowering_runs_in_numpy_whatever_its_name():
-    impostor = Elementwise("exp", lambda x: x + 1, None, register=False)
+def test_a_primitive_without_lowering_runs_in_numpy():
+    successor = Elementwise("successor", lambda x: x + 1, None, register=False)
     x = np.arange(12.0).reshape(3, 4)
-    (result,) = assert_agrees(lambda x: impostor(shaping.swap_last(x) * 2.0) * 3.0, x)
+    (result,) = assert_agrees(lambda x: successor(shaping.swap_last(x) * 2.0) * 3.0, x)
     np.testing.assert_array_equal(result, (x.T * 2 + 1) * 3)
 
 

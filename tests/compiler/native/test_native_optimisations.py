@@ -10,7 +10,7 @@ from typegrad._compiler.native.lowering import lower
 from typegrad._compiler.native.runtime import Module, host
 from typegrad._compiler.native.scheduling import schedule
 from typegrad._compiler.native.scheduling.memory import plan_memory
-from typegrad._compiler.native.statements import Kernel, Repeat, Tiled, walk
+from typegrad._compiler.native.statements import Kernel, Product, Repeat, Tiled, walk
 from typegrad._core.structured import FOREVER, stage_cond, stage_loop
 from typegrad._core.tracing import Tape
 from typegrad._ops import elementwise as ops
@@ -238,3 +238,59 @@ def test_a_constant_with_even_diagonals_takes_little_memory():
     assert_agrees(function, small_integers(0, 70, 90))
     kernels = scheduled(function, small_integers(0, 70, 90))
     assert max(b.size for k in kernels for b in k.buffers if b.data is not None) == 70 + 90 - 1
+
+
+def smoothed(i, carry):
+    (x,) = carry
+    return True, [shaping.along(x, 0, range(x.shape[0])[::-1]) - x * 2.0]
+
+
+@pytest.mark.parametrize("trips", [0, 1, 2, 5])
+@pytest.mark.parametrize("size", [200, 100_000])
+def test_a_state_that_cannot_be_updated_in_place_is_swapped_and_not_copied(size, trips):
+    def function(x, count):
+        return stage_loop(count, [x], smoothed)[1]
+
+    args = small_integers(0, size), np.int64(trips)
+    assert_agrees(function, *args)
+    (repeat,) = scheduled(function, *args, kind=Repeat)
+    assert len(repeat.swaps) == 1
+    assert sum(buffer.size == size for s in repeat.body for buffer in s.writes) == 1
+
+
+def test_swaps_nest_and_leave_other_temporaries_alone():
+    def outer(i, carry):
+        x, y = carry
+        early = reductions.cumsum(y, axis=0, reverse=False)
+        (x,) = stage_loop(i, [x + early], smoothed)[1]
+        return True, [*smoothed(i, [x])[1], *smoothed(i, [y])[1]]
+
+    def function(x, y):
+        return [end + 1.0 for end in stage_loop(np.int64(5), [x, y], outer)[1]]
+
+    args = small_integers(0, 200), small_integers(1, 200)
+    assert_agrees(function, *args)
+    assert all(repeat.swaps for repeat in scheduled(function, *args, kind=Repeat))
+
+
+def test_a_loop_multiplies_by_a_matrix_that_was_turned_before_it():
+    def function(x, w):
+        turned = shaping.swap_last(w)
+        return stage_loop(np.int64(3), [x], lambda i, c: (True, [matmul(c[0], turned)]))[1]
+
+    args = small_integers(0, 8, 40), small_integers(1, 40, 40)
+    assert_agrees(function, *args)
+    (product,) = scheduled(function, *args, kind=Product)
+    assert product.operands[1].position.strides[-2] == 1
+
+
+def test_equal_tasks_are_compiled_once():
+    def repeated(times):
+        def function(x):
+            for _ in range(times):
+                x = x / shaping.total(ops.exp(x))
+            return x
+
+        return module_text(function, np.ones(100_000)).count("define internal i32 @task")
+
+    assert repeated(12) == repeated(4)

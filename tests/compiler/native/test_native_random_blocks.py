@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from native_blocks import assert_agrees, small_integers
 
-from typegrad._compiler.native.scheduling import tiling
+from typegrad._compiler.native.scheduling import swapping, tiling
 from typegrad._core.structured import stage_cond, stage_loop
 from typegrad._core.tracing import Tape
 from typegrad._ops import elementwise as ops
@@ -214,8 +214,14 @@ def test_random_block(seed):
 
 @pytest.mark.parametrize("seed", range(1000, 1030))
 def test_random_block_cut_into_tiles(seed, monkeypatch):
-    monkeypatch.setattr(tiling, "MIN_WORK", 10)
+    monkeypatch.setattr(tiling, "_MIN_WORK", 10)
     monkeypatch.setattr(tiling, "_MIN_SEED_SIZE", 16)
+    check_random_block(seed)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3020))
+def test_random_block_whose_loops_swap_small_arrays(seed, monkeypatch):
+    monkeypatch.setattr(swapping, "_SMALLEST", 2)
     check_random_block(seed)
 
 

@@ -4,7 +4,7 @@
    are stored only where that saves work.
 2. `scheduling` groups statements into tiled regions and fused kernels, and plans loops and memory.
 3. `emission` writes LLVM with explicit vectors, so that few of LLVM's own passes are needed.
-4. `runtime` compiles that text, and supplies the call from Python, threads and numerical kernels.
+4. `runtime` compiles that text, and supplies the call from Python, threads and numerical routines.
 """
 
 from __future__ import annotations

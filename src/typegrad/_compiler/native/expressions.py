@@ -28,8 +28,18 @@ class Buffer:
     length: Buffer | None = None  # Only a tape has one; `size` is then that of one slot.
 
     @property
+    def is_tape(self) -> bool:
+        return self.length is not None
+
+    @property
+    def slots(self) -> Buffer:
+        """The length of a buffer that is known to be a tape."""
+        assert self.length is not None
+        return self.length
+
+    @property
     def is_temporary(self) -> bool:
-        return self.argument is None and self.data is None and self.length is None
+        return self.argument is None and self.data is None and not self.is_tape
 
     @property
     def nbytes(self) -> int:
@@ -99,7 +109,7 @@ Expression: TypeAlias = Constant | Position | Load | Apply | Inside
 
 
 def children(expression: Expression) -> tuple[Expression, ...]:
-    """The expressions that this one is computed from, addresses aside."""
+    """The expressions that this one is computed from, the shift of a load among them."""
     if isinstance(expression, Apply):
         return expression.operands
     if isinstance(expression, Inside):

@@ -12,8 +12,17 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from typegrad._compiler.native.runtime import Function, Module, Value, elementwise, llvm_type, piece
-from typegrad._compiler.native.runtime.values import element_of, mangled, vector
+from typegrad._compiler.native.runtime import (
+    Function,
+    Module,
+    Value,
+    element_of,
+    elementwise,
+    llvm_type,
+    mangled,
+    piece,
+    vector,
+)
 from typegrad._core.tracing import BOOL, DType
 
 _Emitter: TypeAlias = Callable[..., Value]
@@ -71,7 +80,6 @@ def _float_divmod(x: Value, y: Value) -> tuple[Value, Value]:
 _ANY: dict[str, _Emitter] = {
     "equal": Value.equals,
     "not_equal": Value.differs,
-    "moves": lambda x: x.differs(0),
     "where": Value.select,
 }
 _NUMBERS: dict[str, _Emitter] = {

@@ -135,7 +135,7 @@ class Store(Statement):
 
 @dataclass(eq=False, kw_only=True)
 class Product(Store):
-    """A matrix product over `(*batch, m, n, k)` of two views, done by a library kernel."""
+    """A matrix product over `(*batch, m, n, k)` of two views, done by a routine of the runtime."""
 
     @property
     def operands(self) -> tuple[Load, Load]:
@@ -193,7 +193,7 @@ class Tiled(Statement):
 
 @dataclass(eq=False)
 class Call(Statement):
-    """A primitive applied as a whole to row-major arrays, by a library kernel or by NumPy."""
+    """A primitive applied as a whole to row-major arrays, by the runtime or by NumPy."""
 
     primitive: Primitive
     params: dict[str, Any]
@@ -241,9 +241,17 @@ class Branch(_Conditional):
 
 @dataclass(eq=False)
 class Repeat(_Conditional):
-    """Run the body while the condition holds."""
+    """Run the body while the condition holds.
+
+    After each iteration, a carried buffer and a temporary in `swaps` exchange their contents.
+    """
 
     body: list[Statement]
+    swaps: list[tuple[Buffer, Buffer]] = field(default_factory=list)
+
+    @property
+    def writes(self) -> Sequence[Buffer]:
+        return [buffer for pair in self.swaps for buffer in pair]
 
     @property
     def bodies(self) -> Sequence[list[Statement]]:
@@ -257,13 +265,8 @@ class _TapeChange(Statement):
     tape: Buffer
 
     @property
-    def length(self) -> Buffer:
-        assert self.tape.length is not None
-        return self.tape.length
-
-    @property
     def writes(self) -> Sequence[Buffer]:
-        return self.tape, self.length
+        return self.tape, self.tape.slots
 
 
 @dataclass(eq=False)
@@ -274,10 +277,7 @@ class ResetTape(_TapeChange):
 
     @property
     def reads(self) -> Sequence[Buffer]:
-        if self.source is None:
-            return ()
-        assert self.source.length is not None
-        return self.source, self.source.length
+        return () if self.source is None else (self.source, self.source.slots)
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from typegrad._ops.shaping import broadcast_to
 
 def _sized(x: Raw, made: Made) -> Raw:
     """`x` in the shape of the result that it replaces."""
-    return broadcast_to(x, made.primitive.infer(*made.args, **made.params).shape)
+    return broadcast_to(x, made.shape)
 
 
 @rule("stop_gradient", "read")
@@ -60,12 +60,8 @@ def double_negation(facts: Facts, made: Made) -> Raw | None:
 @rule("maximum")
 def repeated_bound(facts: Facts, made: Made) -> Raw | None:
     x, bound = made.args
-    inner = facts.made(x, "maximum")
-    return (
-        x
-        if inner and isinstance(bound, np.generic) and facts.equals(inner.args[1], bound)
-        else None
-    )
+    inner = facts.made(x, "maximum") if isinstance(bound, np.generic) else None
+    return x if inner and facts.equals(inner.args[1], bound) else None
 
 
 @rule("absolute")
@@ -88,13 +84,14 @@ def negated_term(facts: Facts, made: Made) -> Raw | None:
 @rule("multiply", "divide")
 def negated_factor(facts: Facts, made: Made) -> Raw | None:
     """Move signs outwards, where they cancel or turn a sum into a difference."""
-    for position, (x, other) in enumerate([made.args, made.args[::-1]]):
+    for order in (1, -1):
+        x, other = made.args[::order]
         if made.primitive is ops.multiply and facts.equals(x, -1):
             return _sized(ops.negative(other), made)
         if (negated := facts.made(x, "negative")) and x.ndim >= other.ndim:
             if not isinstance(other, Tracer):
-                return made.on(*[negated.args[0], ops.negative(other)][:: 1 - 2 * position])
-            return ops.negative(made.on(*[negated.args[0], other][:: 1 - 2 * position]))
+                return made.on(*[negated.args[0], ops.negative(other)][::order])
+            return ops.negative(made.on(*[negated.args[0], other][::order]))
     return None
 
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from typegrad._compiler.passes.patterns import Facts, Made, rule
-from typegrad._core.tracing import Raw, Shape
+from typegrad._core.tracing import Raw
 from typegrad._ops import elementwise as ops
 from typegrad._ops.indexing import add_at
 from typegrad._ops.shaping import (
@@ -20,17 +18,18 @@ from typegrad._ops.shaping import (
     window,
 )
 
-
-def _shape(made: Made) -> Shape:
-    shape: Shape = made.primitive.infer(*made.args, **made.params).shape
-    return shape
+_MOST_PIECES = 64
+# Entries are few, and go one by one, if their array has this many times as many. The gap between
+# the two keeps their rules from undoing each other.
+_FEW_IN_A_SCATTER = 4
+_FEW_IN_A_SUM = 16
 
 
 @rule("reshape", "transpose", "broadcast_to", "window", "take")
 def moved_constant(facts: Facts, made: Made) -> Raw | None:
     """However one repeated number is moved, it stays that."""
     core = facts.unstretched(made.args[0])
-    return broadcast_to(core, _shape(made)) if core is not made.args[0] and not core.ndim else None
+    return broadcast_to(core, made.shape) if core is not made.args[0] and not core.ndim else None
 
 
 @rule("reshape", "transpose", "broadcast_to", "window")
@@ -49,12 +48,9 @@ def repeated_move(facts: Facts, made: Made) -> Raw | None:
 
 @rule("in_range")
 def known_to_be_in_range(facts: Facts, made: Made) -> Raw | None:
-    interval = facts.interval(made.args[0])
-    return (
-        made.args[0]
-        if interval and interval[0] >= 0 and interval[1] < made.params["size"]
-        else None
-    )
+    (index,) = made.args
+    interval = facts.interval(index)
+    return index if interval and interval[0] >= 0 and interval[1] < made.params["size"] else None
 
 
 def _as_range(index: Raw) -> range | None:
@@ -78,7 +74,7 @@ def regular_gather(facts: Facts, made: Made) -> Raw | None:
 def regular_scatter(facts: Facts, made: Made) -> Raw | None:
     x, values, *indices = made.args
     axis, span = made.params["axis"], _as_range(indices[0]) if len(indices) == 1 else None
-    if not span or 4 * len(span) <= x.shape[axis]:
+    if not span or _FEW_IN_A_SCATTER * len(span) <= x.shape[axis]:
         return None
     place = (*whole(x.shape)[:axis], span, *whole(x.shape)[axis + 1 :])
     is_all = place == whole(x.shape)
@@ -89,7 +85,7 @@ def regular_scatter(facts: Facts, made: Made) -> Raw | None:
 def part_of_a_join(facts: Facts, made: Made) -> Raw | None:
     """What is read from within one piece of a concatenation comes straight from that piece."""
     x, *indices = made.args
-    if (join := facts.made(x, "concatenate")) is None or len(join.args) > 64:
+    if (join := facts.made(x, "concatenate")) is None or len(join.args) > _MOST_PIECES:
         return None
     axis = join.params["axis"]
     if made.primitive.name == "window":
@@ -100,14 +96,10 @@ def part_of_a_join(facts: Facts, made: Made) -> Raw | None:
         return None
     start = 0
     for piece in join.args:
-        if (
-            span
-            and start <= min(span[0], span[-1])
-            and max(span[0], span[-1]) < start + piece.shape[axis]
-        ):
+        if span and all(0 <= end - start < piece.shape[axis] for end in (span[0], span[-1])):
             place = list(made.params.get("window", whole(x.shape)))
             place[axis] = range(span.start - start, span.stop - start, span.step)
-            return reshape(window(piece, tuple(place)), _shape(made))
+            return reshape(window(piece, tuple(place)), made.shape)
         start += piece.shape[axis]
     return None
 
@@ -125,7 +117,7 @@ def sparse_term(facts: Facts, made: Made) -> Raw | None:
         if (
             placed
             and x.ndim == 1
-            and 16 * sum(math.prod(p.shape) for p in placed.args) < x.shape[0]
+            and _FEW_IN_A_SUM * sum(p.shape[0] for p in placed.args) < x.shape[0]
         ):
             for piece, (span,) in zip(placed.args, placed.params["windows"]):
                 x = add_at(x, piece, np.arange(span.start, span.stop, span.step), axis=0)

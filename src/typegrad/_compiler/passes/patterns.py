@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from typegrad._core.primitive import Primitive
-from typegrad._core.tracing import INT, Params, Raw, Tracer
+from typegrad._core.structured import FOREVER
+from typegrad._core.tracing import INT, Params, Raw, Shape, Tracer
 
 Interval: TypeAlias = tuple[int, int]  # Both ends included.
+
+_ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 
 
 class Made(NamedTuple):
@@ -21,12 +26,28 @@ class Made(NamedTuple):
     args: Sequence[Raw]
     params: Params
 
+    @property
+    def shape(self) -> Shape:
+        """That of the result."""
+        shape: Shape = self.primitive.infer(*self.args, **self.params).shape
+        return shape
+
     def on(self, *args: Raw) -> Raw:
         """The same primitive applied to other operands."""
         return self.primitive(*args, **self.params)
 
 
+def is_uniform(x: NDArray[Any]) -> bool:
+    """Whether an array is one number throughout. Bits tell -0.0 from 0.0, and NaN equals itself."""
+    bits = x.view(f"u{x.itemsize}")
+    if not x.size or bits.flat[0] != bits.flat[-1]:
+        return False
+    return not any(x.strides) or bool((bits == bits.flat[0]).all())
+
+
 class Facts:
+    """How each value was made, and the bounds of integers. `is_last` tells the round."""
+
     def __init__(self, readable: bool, is_last: bool) -> None:
         self.readable = readable
         self.is_last = is_last
@@ -42,9 +63,7 @@ class Facts:
         """What `x` is a broadcast of."""
         if made := self.made(x, "broadcast_to"):
             return made.args[0]
-        if isinstance(x, np.ndarray) and x.size and x.flat[0] == x.flat[-1]:
-            return x.flat[0] if not any(x.strides) or (x == x.flat[0]).all() else x
-        return x
+        return x.flat[0] if isinstance(x, np.ndarray) and is_uniform(x) else x
 
     def equals(self, x: Raw, number: Raw) -> bool:
         """Whether every entry of `x` is known to be this number."""
@@ -58,12 +77,12 @@ class Facts:
 
     def count_to(self, counter: Tracer, count: Raw) -> None:
         limit = self.interval(count)
-        self._intervals[counter] = 0, (limit[1] if limit else 2**62) - 1
+        self._intervals[counter] = 0, (limit[1] if limit else FOREVER) - 1
 
     def learn(self, result: Tracer, made: Made) -> None:
         self._made[result] = made
         interval = self._interval_of(made) if result.dtype == INT else None
-        if interval is not None and max(map(abs, interval)) <= 2**62:
+        if interval is not None and max(map(abs, interval)) <= FOREVER:
             self._intervals[result] = interval
 
     def _interval_of(self, made: Made) -> Interval | None:
@@ -72,12 +91,12 @@ class Facts:
             return 0, made.params["size"] - 1
         if name in ("reshape", "transpose", "broadcast_to", "window", "take"):
             return self.interval(args[0])
-        if name not in ("add", "subtract", "multiply", "remainder"):
+        if name not in (*_ARITHMETIC, "remainder"):
             return None
         a, b = map(self.interval, args)
         if name == "remainder":
             return (0, b[1] - 1) if b and b[0] > 0 else None
-        corners = [made.primitive.evaluate(x, y) for x in a or () for y in b or ()]
+        corners = [_ARITHMETIC[name](x, y) for x in a or () for y in b or ()]
         return (min(corners), max(corners)) if corners else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from typegrad._autodiff.higher_order import HigherOrder
-from typegrad._compiler.passes import algebra, layout  # noqa: F401
+from typegrad._compiler.passes import algebra, layout, systems  # noqa: F401 (They fill RULES.)
 from typegrad._compiler.passes.patterns import RULES, Facts, Made
 from typegrad._compiler.passes.products import defer_products
 from typegrad._control.cond import cond
@@ -21,21 +21,26 @@ from typegrad._core.structured import apply_cond, apply_loop
 from typegrad._core.tracing import Params, Raw, Tape, Tracer
 from typegrad._ops.elementwise import expect_number
 
+_LARGEST_COMPARED = 64
+
 
 def _identity(x: Raw) -> Hashable:
-    if isinstance(x, np.ndarray) and x.size <= 64:
+    """A key that is equal for operands that are known to be equal."""
+    if isinstance(x, np.ndarray) and x.size <= _LARGEST_COMPARED:
         return x.dtype, x.shape, x.tobytes()
     return (x.dtype, x.tobytes()) if isinstance(x, np.generic) else id(x)
 
 
 class Rewriter(Stage):
+    """The stage of one block. `parent` is that of the block around a branch or a loop's body."""
+
     def __init__(self, facts: Facts, parent: Rewriter | None, *, is_loop: bool = False) -> None:
         super().__init__()
         self.facts = facts
         self.parent = parent
         self.is_loop = is_loop
         self.is_nested = parent is not None
-        self.shares = True
+        self.shares = True  # Whether results of the enclosing blocks may be used again here.
         self._is_rebuilding = False  # The next cond or loop holds blocks that are already done.
         self._results: dict[Hashable, tuple[Raw, Sequence[Raw]]] = {}
 
@@ -103,7 +108,7 @@ class Rewriter(Stage):
 
     def _home(self, primitive: Primitive, args: Sequence[Raw]) -> Rewriter:
         """Where a step goes: out of every loop that does not change its operands."""
-        if primitive.may_raise or primitive.several_outputs or primitive is expect_number:
+        if primitive.may_raise or primitive is expect_number:
             return self
         if any(isinstance(x, Tape) for x in args):
             return self

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from typegrad._compiler.native.runtime import Batch, Module, Product, llvm_type, matmul
+from typegrad._compiler.native.runtime import Batch, Module, Product, matmul
+from typegrad._compiler.native.runtime.algebra.plans import plan
 
 LAYOUTS = ["rows", "columns", "spaced", "reversed"]
 
@@ -15,35 +16,32 @@ def laid_out(rng, shape, layout, dtype):
     if layout == "spaced":
         memory = rng.standard_normal((*batch, rows + 1, 2 * columns + 3)).astype(dtype)
         return memory, memory[..., 1:, 3::2]
-    stored = {"row": (1, columns), "column": (rows, 1)}.get(layout, (rows, columns))
-    memory = rng.standard_normal((*batch, *stored)).astype(dtype)
-    return memory, memory[..., ::-1, :] if layout == "reversed" else np.broadcast_to(memory, shape)
+    memory = rng.standard_normal(shape).astype(dtype)
+    return memory, memory[..., ::-1, :] if layout == "reversed" else memory
 
 
 @pytest.fixture
 def check(build):
-    def check(m, n, k, layouts, dtype=np.float64, batches=((), ()), serial=False):
-        """`layouts` are those of a, b, c and the addend, which may also be None or "c"."""
+    def check(m, n, k, layouts, adds, dtype=np.float64, batches=((), ()), serial=False):
+        """`layouts` are those of a, b and c."""
         rng, batch = np.random.default_rng(m + n + k), np.broadcast_shapes(*batches)
-        shapes = (*batches[0], m, k), (*batches[1], k, n), (*batch, m, n), (*batch, m, n)
+        shapes = (*batches[0], m, k), (*batches[1], k, n), (*batch, m, n)
         pairs = [laid_out(rng, shape, layout, dtype) for shape, layout in zip(shapes, layouts)]
-        if layouts[3] == "c":
-            pairs[3] = pairs[2]
         memories = [memory for memory, _ in pairs]
         views = [np.broadcast_to(view, batch + view.shape[-2:]) for _, view in pairs]
-        a, b, c, addend = [tuple(s // view.itemsize for s in view.strides) for view in views]
-        axes = tuple(map(Batch, batch, a, b, c, addend))
-        matrices = a[-2:], b[-2:], c[-2:], layouts[3] and addend[-2:]
+        a, b, c = [tuple(s // view.itemsize for s in view.strides) for view in views]
+        axes = tuple(map(Batch, batch, a, b, c))
+        matrices = a[-2:], b[-2:], c[-2:]
         module = Module()
-        kernel = matmul(module, Product(np.dtype(dtype), m, n, k, *matrices, axes, serial))
+        routine = matmul(module, Product(np.dtype(dtype), m, n, k, *matrices, adds, axes, serial))
         starts = [view.ctypes.data - memory.ctypes.data for memory, view in pairs]
 
         def emit(f, run, workspace, *arrays):
             pointers = [array.offset(start) for array, start in zip(arrays, starts)]
-            f.call("void", kernel.name, *pointers, f.constant(llvm_type(dtype), -0.5), workspace)
+            f.call("void", routine.name, *pointers, workspace)
 
-        entry = build(emit, memories, module=module, workspace=kernel.scratch)
-        expected = -0.5 * (views[0].astype(float) @ views[1]) + (views[3] if layouts[3] else 0)
+        entry = build(emit, memories, module=module, workspace=routine.scratch)
+        expected = views[0].astype(float) @ views[1] + (views[2] if adds else 0)
         before = memories[2].copy()
         assert entry(*memories) == ()
         tolerance = 10 * np.finfo(dtype).eps * (k + 1) ** 0.75
@@ -58,9 +56,9 @@ def test_random_shapes_and_layouts(check, cpu, seed):
     rng = np.random.default_rng(seed)
     m, n, k = (int(rng.choice([1, 2, 3, 5, 8, 17, 36, 64, 131, 300])) for _ in range(3))
     layouts = [*rng.choice(LAYOUTS, 3, p=[0.45, 0.35, 0.1, 0.1])]
-    layouts.append(rng.choice([None, None, "c", "c", "row", "column", *LAYOUTS]))
+    adds, dtype = bool(rng.integers(2)), [np.float64, np.float32][seed % 2]
     batches = [((), ()), ((), ()), ((3,), (3,)), ((2, 1), (1, 3))][seed // 2 % 4]
-    check(m, n, k, layouts, [np.float64, np.float32][seed % 2], batches, serial=seed % 5 == 0)
+    check(m, n, k, layouts, adds, dtype, batches, serial=seed % 5 == 0)
 
 
 @pytest.mark.parametrize("layouts", [("rows", "rows"), ("columns", "rows"), ("rows", "columns")])
@@ -68,15 +66,22 @@ def test_random_shapes_and_layouts(check, cpu, seed):
     "shape", [(7, 9, 30_001), (1, 1, 300_000), (9001, 1, 50), (1, 700, 900), (530, 410, 620)]
 )
 def test_large_products(check, cpu, shape, layouts):
-    check(*shape, (*layouts, "rows", "c"))
+    check(*shape, (*layouts, "rows"), adds=True)
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 4), (3, 0, 4), (2, 2, 0), (20, 20, 0)])
-@pytest.mark.parametrize("addend", [None, "row"])
-def test_empty_axes(check, shape, addend):
-    check(*shape, ("rows", "rows", "rows", addend))
+@pytest.mark.parametrize("adds", [False, True])
+def test_empty_axes(check, shape, adds):
+    check(*shape, ("rows", "rows", "rows"), adds)
 
 
 @pytest.mark.parametrize("size", [3, 9])
 def test_many_small_products(check, size):
-    check(size, size, size, ("rows", "columns", "rows", None), batches=((5000,), (5000,)))
+    check(size, size, size, ("rows", "columns", "rows"), adds=False, batches=((5000,), (5000,)))
+
+
+def test_threads_share_a_deep_product_by_its_depth():
+    def splits(k):
+        return plan(Product(np.dtype(np.float32), 64, 36, k, (k, 1), (36, 1), (36, 1))).splits
+
+    assert (splits(200), splits(800)) == (1, 2)

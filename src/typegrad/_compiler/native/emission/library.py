@@ -1,4 +1,4 @@
-"""How a whole primitive is applied: by one of the runtime's kernels, or else by NumPy."""
+"""How a whole primitive is applied: by one of the runtime's routines, or else by NumPy."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from typegrad._compiler.native import runtime
-from typegrad._compiler.native.runtime import Kernel, Module
+from typegrad._compiler.native.runtime import Module, Routine
 from typegrad._compiler.native.statements import Call
 from typegrad._core.primitive import quietly
-from typegrad._core.tracing import PRIMITIVES
 
-# For each primitive: its kernel, the axes of one operand of a batch, and the kernel's sizes.
-_KERNELS: dict[str, tuple[Callable[..., Kernel | None], int, Callable[..., Sequence[int]]]] = {
+# For each primitive: its routine, the axes of one operand of a batch, and the routine's sizes.
+_ROUTINES: dict[str, tuple[Callable[..., Routine | None], int, Callable[..., Sequence[int]]]] = {
     "cholesky": (runtime.cholesky, 2, lambda a: a[:1]),
     "det": (runtime.det, 2, lambda a: a[:1]),
     "slogdet": (runtime.slogdet, 2, lambda a: a[:1]),
@@ -24,12 +23,12 @@ _KERNELS: dict[str, tuple[Callable[..., Kernel | None], int, Callable[..., Seque
 }
 
 
-def library_kernel(module: Module, call: Call) -> Kernel | None:
-    """The kernel for stacks of matrices or vectors with the same leading axes, if any."""
+def library_routine(module: Module, call: Call) -> Routine | None:
+    """The routine for stacks of matrices or vectors with the same leading axes, if any."""
     name = call.primitive.name
-    if name not in _KERNELS or PRIMITIVES[name] is not call.primitive:
+    if name not in _ROUTINES:
         return None
-    make, rank, sizes = _KERNELS[name]
+    make, rank, sizes = _ROUTINES[name]
     batches = {operand.shape[:-rank] for operand in call.inputs}
     dtype = call.inputs[0].dtype
     if len(batches) > 1 or dtype.kind != "f":

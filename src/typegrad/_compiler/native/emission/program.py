@@ -7,21 +7,14 @@ from typing import NamedTuple
 
 from typegrad._compiler.native.costs import work
 from typegrad._compiler.native.emission.evaluation import Point
+from typegrad._compiler.native.emission.functions import call_kernel
 from typegrad._compiler.native.emission.kernels import emit_nest
-from typegrad._compiler.native.emission.library import library_kernel, numpy_callback
-from typegrad._compiler.native.emission.products import call_product, product_kernel
-from typegrad._compiler.native.emission.routines import Routines
+from typegrad._compiler.native.emission.library import library_routine, numpy_callback
+from typegrad._compiler.native.emission.products import call_product, product_routine
+from typegrad._compiler.native.emission.tapes import Tapes
 from typegrad._compiler.native.emission.tiles import emit_tiled
 from typegrad._compiler.native.expressions import Buffer, Expression
-from typegrad._compiler.native.runtime import (
-    RAISED,
-    Function,
-    Module,
-    Value,
-    llvm_type,
-    poll,
-    reserve,
-)
+from typegrad._compiler.native.runtime import Function, Module, Value, Variable, llvm_type, poll
 from typegrad._compiler.native.scheduling.memory import is_inline, plan_memory
 from typegrad._compiler.native.statements import (
     Branch,
@@ -35,9 +28,6 @@ from typegrad._compiler.native.statements import (
     Statement,
     Tiled,
 )
-from typegrad._compiler.status import FAILED
-
-_MAX_TAPE_BYTES = 1 << 60
 
 
 class Program(NamedTuple):
@@ -60,9 +50,9 @@ class _Main:
         self._plan = plan_memory(statements)
         self._scratch = self._workspace.offset(self._plan.size)
         self._scratch_sizes: list[int] = []
-        self._routines = Routines(module)
         self._places: dict[Buffer, Value] = {}
-        self._tapes: dict[Buffer, int] = {}
+        self._tapes = Tapes(self._run)
+        self._swapped: dict[Buffer, Variable] = {}  # Where the enclosing loops now have them.
 
     def finish(self) -> Program:
         self._emit_all(self._statements)
@@ -74,18 +64,18 @@ class _Main:
             self._emit(statement)
 
     def _emit(self, statement: Statement) -> None:
-        f, routines = self._f, self._routines
+        f = self._f
         match statement:
             case Kernel() if is_inline(statement):
                 emit_nest(f, self._address, statement)
             case Kernel():
-                routines.call_kernel(f, self._address, statement, None)
+                call_kernel(f, self._address, statement)
             case Product():
-                kernel = product_kernel(f.module, statement)
-                call_product(self._point(), statement, kernel, self._scratch)
-                self._scratch_sizes.append(kernel.scratch)
+                routine = product_routine(f.module, statement)
+                call_product(self._point(), statement, routine, self._scratch)
+                self._scratch_sizes.append(routine.scratch)
             case Tiled():
-                size = emit_tiled(f, self._address, statement, routines, self._scratch)
+                size = emit_tiled(f, self._address, statement, self._scratch)
                 self._scratch_sizes.append(size)
             case Call():
                 self._call(statement)
@@ -97,9 +87,9 @@ class _Main:
             case Repeat():
                 self._repeat(statement)
             case ResetTape():
-                self._reset_tape(statement)
+                self._tapes.reset(self._point(), statement)
             case ExtendTape():
-                self._extend_tape(statement)
+                self._tapes.extend(self._point(), statement)
             case _:
                 raise TypeError(f"{statement} was not scheduled")
 
@@ -110,21 +100,20 @@ class _Main:
         return self._point().evaluate(expression)
 
     def _address(self, buffer: Buffer) -> Value:
+        if buffer in self._swapped:
+            return self._swapped[buffer].value
         if buffer.argument is not None:
             return self._arguments[buffer.argument]
         if buffer in self._plan.offsets:
             return self._workspace.offset(self._plan.offsets[buffer])
-        place = self._place(buffer)
-        return place if buffer.length is None else self._f.load("ptr", place)
+        return self._tapes.address(buffer) if buffer.is_tape else self._place(buffer)
 
     def _place(self, buffer: Buffer) -> Value:
-        """Where a constant or a local variable is, or the pointer to a tape's memory."""
+        """Where a constant or a local variable is."""
         f = self._f
         if buffer not in self._places:
             if buffer.data is not None:
                 self._places[buffer] = f.pointer(f.module.constant(buffer.data))
-            elif buffer.length is not None:
-                self._places[buffer] = f.stack("ptr")
             else:
                 self._places[buffer] = f.stack(llvm_type(buffer.dtype), buffer.size)
         return self._places[buffer]
@@ -133,12 +122,12 @@ class _Main:
         f = self._f
         arrays = (*call.inputs, *call.outputs)
         pointers = [self._point().access(array.load).first for array in arrays]
-        kernel = library_kernel(f.module, call)
-        if kernel is None:
+        routine = library_routine(f.module, call)
+        if routine is None:
             f.leave_on(f.call("i32", numpy_callback(f.module, call), self._run, *pointers))
         else:
-            f.leave_on(f.call("i32", kernel.name, *pointers, self._scratch))
-            self._scratch_sizes.append(kernel.scratch)
+            f.leave_on(f.call("i32", routine.name, *pointers, self._scratch))
+            self._scratch_sizes.append(routine.scratch)
 
     def _branch(self, branch: Branch) -> None:
         f = self._f
@@ -150,43 +139,17 @@ class _Main:
         f.place(end)
 
     def _repeat(self, repeat: Repeat) -> None:
-        f = self._f
+        f, outer = self._f, self._swapped
+        self._swapped = outer | {b: f.variable(self._address(b)) for b in repeat.writes}
         with f.forever() as end:
             f.jump_if(~self._evaluate(repeat.condition), end)
             self._emit_all(repeat.body)
+            for pair in repeat.swaps:
+                first, second = (self._swapped[buffer] for buffer in pair)
+                first.value, second.value = second.value, first.value
             f.leave_on(f.call("i32", poll(f.module), self._run, work(repeat.body)))
-
-    def _reset_tape(self, reset: ResetTape) -> None:
-        f, source = self._f, reset.source
-        if source is None:
-            length = f.integer(0)
-            f.clear(self._reserve(reset.tape, length), reset.tape.nbytes)
-        else:
-            assert source.length is not None
-            length = f.load("i64", self._address(source.length))
-            f.copy(
-                self._reserve(reset.tape, length),
-                self._address(source),
-                (length + 1) * source.nbytes,
-            )
-        f.store(length, self._address(reset.length))
-
-    def _extend_tape(self, extend: ExtendTape) -> None:
-        f, size = self._f, extend.tape.nbytes
-        slot, length = self._evaluate(extend.slot), f.load("i64", self._address(extend.length))
-        with f.when(slot.compare("", "uge", length)):
-            with f.when(slot.compare("", "ugt", _MAX_TAPE_BYTES // max(size, 1)), rarely=True):
-                f.leave(FAILED)
-            memory = self._reserve(extend.tape, slot + 1)
-            skipped = slot - length if extend.overwritten else slot + 1 - length
-            with f.when(skipped > 0, rarely=extend.overwritten):
-                f.clear(memory.offset((length + 1) * size), skipped * size)
-            f.store(slot + 1, self._address(extend.length))
-
-    def _reserve(self, tape: Buffer, length: Value) -> Value:
-        f, number = self._f, self._tapes.setdefault(tape, len(self._tapes))
-        memory = f.call("ptr", reserve(f.module), self._run, number, (length + 1) * tape.nbytes)
-        with f.when(memory.equals(0), rarely=True):
-            f.leave(RAISED)
-        f.store(memory, self._place(tape))
-        return memory
+        last = {carried: self._address(carried) for carried, _ in repeat.swaps}
+        self._swapped = outer
+        for carried, memory in last.items():
+            with f.when(memory.differs(home := self._address(carried))):
+                f.copy(home, memory, carried.nbytes)

@@ -16,11 +16,10 @@ from typegrad._compiler.native.lowering import (
     structure,
 )
 from typegrad._compiler.native.lowering.scope import Rule, Scope
-from typegrad._compiler.native.operations import is_native
 from typegrad._compiler.native.statements import Call, Statement
 from typegrad._core.ir import Block, Step, Var, variables
 from typegrad._core.primitive import Elementwise
-from typegrad._core.tracing import PRIMITIVES, Shape
+from typegrad._core.tracing import Shape
 
 _RULES: dict[str, Rule] = {
     **elementwise.RULES,
@@ -30,7 +29,7 @@ _RULES: dict[str, Rule] = {
     **scans.RULES,
     **control.RULES,
 }
-_PASS_ON = frozenset({"stop_gradient", "read", "expect_number", "reshape", "transpose"})
+_PASS_ON = frozenset({"expect_number", "reshape", "transpose"})
 
 
 def lower(block: Block) -> list[Statement]:
@@ -54,7 +53,7 @@ def _output_orders(block: Block) -> dict[Var, Shape]:
     """The layouts in which variables can be returned as they are, reshaped or transposed."""
     orders = {var: row_major(var.shape) for var in variables(block.outputs)}
     for step in reversed(block.steps):
-        name = _builtin_name(step)
+        name = step.primitive.name
         if name not in _PASS_ON or step.outputs[0] not in orders:
             continue
         source, order = step.inputs[0], orders[step.outputs[0]]
@@ -73,27 +72,15 @@ def _can_become_output(scope: Scope, array: Lazy) -> bool:
     return array.load.buffer.is_temporary and array.load.buffer in scope.owned
 
 
-def _builtin_name(step: Step) -> str:
-    """Empty for a user's primitive, which may have any name but is not registered under it."""
-    return step.primitive.name if PRIMITIVES.get(step.primitive.name) is step.primitive else ""
-
-
 def _lower_step(scope: Scope, step: Step) -> Sequence[Lazy]:
     gives_nothing = step.outputs and all(0 in var.shape and not var.tape for var in step.outputs)
     if gives_nothing and not step.blocks:
         return [filled(var.shape, 0, var.dtype) for var in step.outputs]
-    name = _builtin_name(step)
+    name = step.primitive.name
     if name in _RULES:
         return _RULES[name](scope, step)
-    if (
-        name
-        and isinstance(step.primitive, Elementwise)
-        and (
-            is_native(name, step.inputs[-1].dtype)
-            or (name == "power" and elementwise.has_simple_exponent(scope, step))
-        )
-    ):
-        return elementwise.apply(scope, step)
+    if isinstance(step.primitive, Elementwise) and (formula := elementwise.apply(scope, step)):
+        return [formula]
     inputs = [scope.dense(atom) for atom in step.inputs]
     outputs = [scope.allocate(var.shape, var.dtype) for var in step.outputs]
     scope.emit(Call(step.primitive, step.params, inputs, outputs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typegrad._compiler.native.expressions import Apply, Expression, Lazy, combined, filled, integer
 from typegrad._compiler.native.lowering.scope import Rule, Scope, new_tape
 from typegrad._compiler.native.statements import Branch, Repeat, Statement
-from typegrad._core.ir import Block, Step, Var
+from typegrad._core.ir import Block, Step, Var, variables
 from typegrad._core.tracing import BOOL
 
 _UPDATES = frozenset({"set_at", "add_at", "store"})
@@ -62,6 +62,12 @@ def _cond(scope: Scope, step: Step) -> list[Lazy]:
     return results
 
 
+def _right_factors(body: Block) -> list[Var]:
+    """The matrices on the right of products, which copy them each time unless they are dense."""
+    products = (step for step in body.steps if step.primitive.name == "matmul")
+    return variables(step.inputs[1] for step in products if len(step.outputs[0].shape) == 2)
+
+
 def _loop(scope: Scope, step: Step) -> list[Lazy]:
     block, first_constant = step.params["body"], len(step.outputs)
     origins = _origins(block)
@@ -70,7 +76,11 @@ def _loop(scope: Scope, step: Step) -> list[Lazy]:
         for number in range(1, first_constant)
     ]
     count = scope.cheap(step.inputs[0]).expression
-    constants = [scope.cheap(atom) for atom in step.inputs[first_constant:]]
+    factors = _right_factors(block)
+    constants = [
+        scope.dense(atom) if var in factors else scope.cheap(atom)
+        for atom, var in zip(step.inputs[first_constant:], block.inputs[first_constant:])
+    ]
     trips = scope.copy(Lazy((), integer(0)))
     go_on = scope.copy(filled((), True, BOOL))
 

@@ -7,6 +7,7 @@ import math
 from typegrad._compiler.native import views
 from typegrad._compiler.native.expressions import Apply, Constant, Lazy, integer
 from typegrad._compiler.native.lowering.scope import Rule, Scope
+from typegrad._compiler.native.operations import is_native
 from typegrad._compiler.native.statements import Require
 from typegrad._compiler.status import FAILED, MISSED
 from typegrad._core.ir import Atom, Step
@@ -25,16 +26,18 @@ def stretched(scope: Scope, atom: Atom, shape: Shape) -> Lazy:
     return views.broadcast(array, shape)
 
 
-def apply(scope: Scope, step: Step) -> list[Lazy]:
-    (result,) = step.outputs
-    operands = tuple([stretched(scope, atom, result.shape).expression for atom in step.inputs])
-    name = step.primitive.name
-    if name == "power" and has_simple_exponent(scope, step):
+def apply(scope: Scope, step: Step) -> Lazy | None:
+    """The formula of an elementwise step, unless machine code lacks its operation."""
+    (result,), name = step.outputs, step.primitive.name
+    if name == "power" and _has_simple_exponent(scope, step):
         name = "constant_power"
-    return [Lazy(result.shape, Apply(name, operands, result.dtype))]
+    elif not is_native(name, step.inputs[-1].dtype):
+        return None
+    operands = tuple([stretched(scope, atom, result.shape).expression for atom in step.inputs])
+    return Lazy(result.shape, Apply(name, operands, result.dtype))
 
 
-def has_simple_exponent(scope: Scope, step: Step) -> bool:
+def _has_simple_exponent(scope: Scope, step: Step) -> bool:
     """Whether a few products and a square root give a power."""
     exponent = scope.read(step.inputs[1]).expression
     if not isinstance(exponent, Constant):
@@ -42,10 +45,6 @@ def has_simple_exponent(scope: Scope, step: Step) -> bool:
     value = float(exponent.value)
     least = -_LARGEST_MULTIPLIED_EXPONENT if exponent.dtype.kind == "f" else 0
     return least <= value <= _LARGEST_MULTIPLIED_EXPONENT and (2 * value).is_integer()
-
-
-def _identity(scope: Scope, step: Step) -> list[Lazy]:
-    return [scope.read(step.inputs[0])]
 
 
 def _expect_number(scope: Scope, step: Step) -> list[Lazy]:
@@ -74,8 +73,6 @@ def _require(status: int) -> Rule:
 
 
 RULES: dict[str, Rule] = {
-    "stop_gradient": _identity,
-    "read": _identity,
     "expect_number": _expect_number,
     "in_range": _in_range,
     "check": _require(FAILED),

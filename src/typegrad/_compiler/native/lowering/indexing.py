@@ -128,9 +128,7 @@ def _scatter(combine: str | None) -> Rule:
 
 
 def _length(tape: Lazy) -> Load:
-    length = tape.load.buffer.length
-    assert length is not None
-    return whole(length, ()).load
+    return whole(tape.load.buffer.slots, ()).load
 
 
 def _slot(scope: Scope, tape: Lazy, place: Expression) -> Lazy:

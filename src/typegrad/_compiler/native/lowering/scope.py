@@ -37,9 +37,10 @@ _RECOMPUTED_COST_CACHED = 2
 _RECOMPUTED_COST_LARGE = 12
 
 
-def is_tape(array: Lazy) -> bool:
+def _is_tape(array: Lazy) -> bool:
+    """Whether this stands for a whole tape, and not for one of its slots."""
     load = array.expression
-    return isinstance(load, Load) and load.buffer.length is not None and load.shift is None
+    return isinstance(load, Load) and load.buffer.is_tape and load.shift is None
 
 
 def new_tape(shape: Shape, dtype: DType) -> Lazy:
@@ -129,8 +130,7 @@ class Scope:
         array = self.read(atom)
         if array.is_row_major:
             return array
-        stored = self.copy(array, row_major(array.shape))
-        return stored if array.is_view else self._remember(atom, stored)
+        return self._remember(atom, self.copy(array, row_major(array.shape)))
 
     def claim(self, atom: Atom, *, by_rows: bool = False) -> Lazy:
         """The value of an atom in a buffer that the current step may overwrite.
@@ -156,7 +156,7 @@ class Scope:
 
     def allocate_like(self, array: Lazy, order: Shape | None = None) -> Lazy:
         """A new array, or tape, with its axes in `order` or else as suits `array`."""
-        if is_tape(array):
+        if _is_tape(array):
             return self._own(new_tape(array.shape, array.dtype))
         order = order or preferred_order(array.shape, array.expression)
         return self.allocate(array.shape, array.dtype, order)
@@ -172,7 +172,7 @@ class Scope:
         return self.copy(Lazy((), expression)).load
 
     def write(self, target: Lazy, array: Lazy) -> None:
-        if is_tape(target):
+        if _is_tape(target):
             self.emit(ResetTape(target.load.buffer, array.load.buffer))
         else:
             self.emit(Store(shape=target.shape, target=target.load, value=array.expression))

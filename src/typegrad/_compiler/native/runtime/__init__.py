@@ -1,4 +1,4 @@
-"""What generated code stands on: the compiler engine, the call from Python, threads and kernels."""
+"""What generated code stands on: the compiler engine, the call from Python, threads, routines."""
 
 from .algebra.cholesky import cholesky
 from .algebra.elimination import det, slogdet, solve
@@ -7,13 +7,14 @@ from .algebra.plans import Batch, Product
 from .algebra.products import matmul
 from .algebra.triangular import solve_triangular
 from .emit import Function, Variable
+from .engine import shared
 from .entry import Entry, link_entry
 from .maths import elementwise, is_vectorised
-from .module import Array, Kernel, Module, piece
-from .services import RAISED, callback, poll, reserve
-from .target import Host, host
-from .threads import parallel_for
-from .values import Value, llvm_type
+from .module import Array, Module, Routine, piece, round_up
+from .services import RAISED, buffer_field, callback, poll, reserve
+from .target import host
+from .threads import in_parallel
+from .values import Operand, Value, element_of, llvm_type, mangled, vector
 
 __all__ = [
     "RAISED",
@@ -21,28 +22,34 @@ __all__ = [
     "Batch",
     "Entry",
     "Function",
-    "Host",
-    "Kernel",
     "Module",
+    "Operand",
     "Product",
+    "Routine",
     "Value",
     "Variable",
+    "buffer_field",
     "callback",
     "cholesky",
     "convolve",
     "det",
+    "element_of",
     "elementwise",
     "host",
+    "in_parallel",
     "is_vectorised",
     "link_entry",
     "llvm_type",
+    "mangled",
     "matmul",
-    "parallel_for",
     "piece",
     "poll",
     "reserve",
+    "round_up",
+    "shared",
     "slogdet",
     "solve",
     "solve_triangular",
     "squared_distances",
+    "vector",
 ]

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from .module import Module
+from .module import Module, piece
 from .values import Operand, Value, bits_of, element_of, lanes_of, literal, mangled, vector
 
 # Without these, LLVM splits 512-bit vectors on processors that are tuned for 256 bits.
-ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+_ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 
 
 class Variable:
@@ -44,17 +44,14 @@ class Function:
     ) -> None:
         """Start a function. A parameter is a type, and for pointers maybe `ptr noalias`."""
         self.module = module
-        self.name = f"@{stem}" if exported else module.fresh(stem)
+        self._stem, self._is_exported = stem, exported
         self.returns = returns
         self.arguments = [
             Value(self, type.removesuffix(" noalias"), f"%a{i}")
             for i, type in enumerate(parameters)
         ]
         signature = ", ".join(f"{type} %a{i}" for i, type in enumerate(parameters))
-        self._header = (
-            f"define {'' if exported else 'internal '}{returns} {self.name}({signature}) "
-            f"{'alwaysinline ' if inline else ''}{ATTRIBUTES} {{"
-        )
+        self._header = f"({signature}) {'alwaysinline ' if inline else ''}{_ATTRIBUTES} {{"
         self._allocas: list[str] = []
         self._lines: list[str] = []
         self._count = 0
@@ -62,8 +59,11 @@ class Function:
     def finish(self, result: Operand | None = None) -> str:
         """Return `result`, add the function to the module and give its name."""
         self.leave(result)
-        self.module.add("\n".join([self._header, *self._allocas, *self._lines, "unreachable\n}"]))
-        return self.name
+        text = "\n".join([self._header, *self._allocas, *self._lines, "unreachable\n}"])
+        if not self._is_exported:
+            return _define(self.module, self._stem, self.returns, text)
+        self.module.add(f"define {self.returns} @{self._stem}{text}")
+        return f"@{self._stem}"
 
     def emit(self, instruction: str) -> None:
         """Append an instruction that has no result."""
@@ -266,6 +266,14 @@ class Function:
         self.emit(f"%{body}.next = add nsw {index}, {self.integer(step).text}")
         self.jump_if(Value(self, "i64", f"%{body}.next") < stop, body)
         self.place(end)
+
+
+@piece
+def _define(module: Module, stem: str, returns: str, text: str) -> str:
+    """Equal functions get one name, and are compiled once."""
+    name = module.fresh(stem)
+    module.add(f"define internal {returns} {name}{text}")
+    return name
 
 
 def _alignment(type: str) -> int:

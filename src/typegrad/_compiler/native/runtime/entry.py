@@ -75,8 +75,8 @@ def link_entry(
     arrays = [Array(array.shape, np.dtype(array.dtype)) for array in (*inputs, *outputs)]
     f = Function(module, "enter", "i32", ["ptr"] * 3)
     run, memory, table = f.arguments
-    f.finish(f.call("i32", body, run, memory, *f.unpack(table, ["ptr"] * len(arrays))))
-    module.add(f"@exports = constant [2 x ptr] [ptr {f.name}, ptr {_method(module)}]")
+    name = f.finish(f.call("i32", body, run, memory, *f.unpack(table, ["ptr"] * len(arrays))))
+    module.add(f"@exports = constant [2 x ptr] [ptr {name}, ptr {_method(module)}]")
     library = Library(module, "@exports")
     enter, method = (ctypes.c_int64 * 2).from_address(library.address)
 

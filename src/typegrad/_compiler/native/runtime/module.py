@@ -33,7 +33,7 @@ class Array(NamedTuple):
     dtype: np.dtype[Any]
 
 
-class Kernel(NamedTuple):
+class Routine(NamedTuple):
     """A function in a module, and the bytes of aligned scratch memory that a call needs."""
 
     name: str

@@ -14,7 +14,7 @@ from .emit import Function
 from .engine import shared_glue
 from .module import Array, Module, Shaped, byte_size, piece
 from .run import BUFFER, RUN, Run
-from .values import Value
+from .values import Operand, Value
 
 RAISED: Final = 5  # The status of a body that stopped with a Python exception set.
 
@@ -52,17 +52,21 @@ def poll(module: Module) -> str:
     return f.finish(0)
 
 
+def buffer_field(run: Value, number: Operand, name: str) -> Value:
+    """Emit a load of the data or the capacity of one of a run's buffers."""
+    return BUFFER.read(RUN.read(run, "buffers").offset(number * BUFFER.size, "i64"), name)
+
+
 @piece
 def reserve(module: Module) -> str:
     """`ptr (ptr run, i64 number, i64 size)`: a buffer of at least `size` bytes, or null."""
     f = Function(module, "reserve", "ptr", ["ptr", "i64", "i64"], inline=True)
     run, number, size = f.arguments
-    buffer = RUN.read(run, "buffers").offset(number * BUFFER.size, "i64")
-    with f.when(size >= BUFFER.read(buffer, "capacity"), rarely=True):
+    with f.when(size >= buffer_field(run, number, "capacity"), rarely=True):
         grow = refer(f, Run.grow)
         with f.when(f.call("i32", _call_python(module), run, grow, number, size).differs(0)):
             f.leave(0)
-    return f.finish(BUFFER.read(buffer, "data"))
+    return f.finish(buffer_field(run, number, "data"))
 
 
 def callback(

@@ -45,7 +45,7 @@ if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its ow
 
 
 @piece
-def parallel_for(module: Module) -> str:
+def _parallel_for(module: Module) -> str:
     """`i32 (ptr task, ptr environment, i64 chunks)`: run every chunk and give the largest status.
 
     The task is `i32 (ptr environment, i64 chunk, i64 worker)`. Calls that overlap in time have
@@ -59,28 +59,27 @@ def parallel_for(module: Module) -> str:
 
 
 def in_parallel(
-    f: Function,
-    units: Operand,
-    chunks: Operand,
-    shared: Sequence[Value],
-    emit: Body,
+    f: Function, units: Operand, chunks: int | None, shared: Sequence[Value], emit: Body
 ) -> Value:
     """Emit a loop over `units`, cut into `chunks` for the threads, and give its status.
 
-    `emit(function, shared, unit, worker)` emits the body, which sees the `shared` scalars alone
-    and may leave its function with a status.
+    If `chunks` is None, each unit is one. `emit(function, shared, unit, worker)` emits the body,
+    which sees the `shared` scalars alone and may leave its function with a status.
     """
-    is_serial = host().threads == 1 or (not isinstance(chunks, Value) and chunks <= 1)
-    values = [f.integer(units), f.integer(1 if is_serial else chunks), *shared]
+    is_serial = chunks is not None and chunks <= 1
     task = Function(f.module, "task", "i32", ["ptr", "i64", "i64"], inline=is_serial)
     environment, chunk, worker = task.arguments
-    total, count, *inputs = task.unpack(environment, [value.type for value in values])
-    with task.loop((chunk + 1) * total // count, chunk * total // count) as unit:
-        emit(task, inputs, unit, worker)
-    task.finish(0)
+    if chunks is None:
+        emit(task, task.unpack(environment, [value.type for value in shared]), chunk, worker)
+    else:
+        shared, count = [f.integer(units), *shared], max(chunks, 1)
+        total, *inputs = task.unpack(environment, [value.type for value in shared])
+        with task.loop((chunk + 1) * total // count, chunk * total // count) as unit:
+            emit(task, inputs, unit, worker)
+    name, record = task.finish(0), f.pack(shared)
     if is_serial:
-        return f.call("i32", task.name, f.pack(values), 0, 0)
-    return f.call("i32", parallel_for(f.module), f.pointer(task.name), f.pack(values), chunks)
+        return f.call("i32", name, record, 0, 0)
+    return f.call("i32", _parallel_for(f.module), f.pointer(name), record, chunks or units)
 
 
 @shared_glue

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from typegrad._compiler.native.costs import is_tiny
 from typegrad._compiler.native.expressions import Buffer
-from typegrad._compiler.native.runtime.module import round_up
+from typegrad._compiler.native.runtime import round_up
 from typegrad._compiler.native.statements import (
     Call,
     Kernel,

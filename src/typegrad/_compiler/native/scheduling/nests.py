@@ -60,7 +60,7 @@ def streams(stores: Sequence[Store], loops: Sequence[Loop]) -> list[Load]:
     if not loops or loops[-1].lanes == 1:
         return []
     axis, written = loops[-1].axis, {store.target.buffer for store in stores}
-    tapes = [store.target for store in stores if store.target.buffer.length is not None]
+    tapes = [store.target for store in stores if store.target.buffer.is_tape]
     inputs = [
         load
         for store in stores

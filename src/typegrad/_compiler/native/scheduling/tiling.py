@@ -22,13 +22,12 @@ from typegrad._compiler.native.expressions import (
     rebuild,
     varies,
 )
-from typegrad._compiler.native.runtime import host
-from typegrad._compiler.native.runtime.module import round_up
+from typegrad._compiler.native.runtime import host, round_up
 from typegrad._compiler.native.scheduling.clustering import cluster
 from typegrad._compiler.native.scheduling.fusion import fuse, used_only_by
 from typegrad._compiler.native.statements import Kernel, Product, Statement, Store, Tiled
 
-MIN_WORK = 24_000  # Below this, waking a second core costs more than it saves.
+_MIN_WORK = 24_000  # Below this, waking a second core costs more than it saves.
 _MIN_ROWS = 16
 _MIN_SEED_SIZE = 512
 _MAX_PRODUCT_PER_ROW = 1 << 15
@@ -45,7 +44,7 @@ _PADDING = 16  # Elements, so that two threads never write to one cache line.
 
 def tile(statements: Sequence[Statement], users: Counter[Buffer]) -> list[Statement]:
     """Gather the large stores of a straight-line stretch into `Tiled` statements."""
-    if work([statement for statement in statements if isinstance(statement, Store)]) < MIN_WORK:
+    if work([statement for statement in statements if isinstance(statement, Store)]) < _MIN_WORK:
         return list(statements)
 
     def start(statement: Statement) -> _Region | None:
@@ -76,7 +75,7 @@ def _can_cut(store: Store, axis: int) -> bool:
             return False
     if not _crosses_rows(store, axis):
         return True
-    is_tape = store.target.buffer.length is not None
+    is_tape = store.target.buffer.is_tape
     return store.combine is not None and not is_tape and _terms_per_result(store) >= _MIN_TERMS
 
 
@@ -142,7 +141,7 @@ class _Region:
 
     def finish(self) -> Sequence[Statement]:
         total = work(self._members)
-        if total < MIN_WORK or all(isinstance(member, Product) for member in self._members):
+        if total < _MIN_WORK or all(isinstance(member, Product) for member in self._members):
             return [replace(member, rows=None) for member in self._members]
         size = self._tile_size(total)
         summing = [member for member in self._members if _crosses_rows(member, member.rows)]
@@ -190,7 +189,7 @@ class _Region:
 
 def _chunk_count(total_work: int) -> int:
     """A power of two, so that the chunks divide evenly among the usual numbers of cores."""
-    return min(_MAX_CHUNKS, power_of_two(2 * total_work // MIN_WORK))
+    return min(_MAX_CHUNKS, power_of_two(2 * total_work // _MIN_WORK))
 
 
 def _with_partial_result(store: Store, tiled: Tiled, closing: list[Statement]) -> Store:

@@ -26,9 +26,9 @@ def suits(product: Product) -> bool:
     return is_wanted and is_plain
 
 
-def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix, alpha: Value) -> None:
-    """Emit `c += alpha * a @ b`. BLAS counts by columns, so it is given the transposed product."""
-    name = "dgemm" if alpha.type == "double" else "sgemm"
+def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix) -> None:
+    """Emit `c += a @ b`. BLAS counts by columns, so it is given the transposed product."""
+    name = "dgemm" if c.element == "double" else "sgemm"
     routine = capsule_address(cython_functions("scipy.linalg.cython_blas")[name])
     m, n, k = product.m, product.n, product.k
     a_layout, b_layout = _layout(product.a, m, k), _layout(product.b, k, n)
@@ -40,8 +40,8 @@ def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix, alpha: 
     flags = by_reference("i8", ord(b_layout[0]), ord(a_layout[0]))
     sizes = by_reference("i32", n, m, k)
     a_step, b_step, c_step = by_reference("i32", a_layout[1], b_layout[1], product.c[0])
-    (beta,) = by_reference(alpha.type, 1)
-    operands = f.pack([alpha]), b.start, b_step, a.start, a_step, beta, c.start, c_step
+    (one,) = by_reference(c.element, 1)
+    operands = one, b.start, b_step, a.start, a_step, one, c.start, c_step
     f.call("void", pointer(routine), *flags, *sizes, *operands)
 
 

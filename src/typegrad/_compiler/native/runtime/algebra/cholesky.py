@@ -7,7 +7,7 @@ import numpy as np
 
 from ..emit import Function
 from ..engine import finish_as_glue
-from ..module import Kernel, Module, piece, round_up
+from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import Body, in_parallel
 from ..values import Operand, Value, bits_of, llvm_type
@@ -20,7 +20,7 @@ _SMALLEST_SHARED = 160  # From this size on, threads share the work on one matri
 
 
 @piece
-def cholesky(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel:
+def cholesky(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine:
     """`i32 (ptr a, ptr lower, ptr scratch)` on `[batch, n, n]`, reading `a`'s lower triangle.
 
     A matrix that is not positive definite gives FAILED.
@@ -30,11 +30,11 @@ def cholesky(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel
     chunks = 1 if problem.is_shared else min(chunks_worth(cycles), batch)
     if n <= _LARGEST_UNROLLED:
         f = Function(module, "cholesky", "i32", ["ptr"] * 3, inline=True)
-        return Kernel(f.finish(in_parallel(f, batch, chunks, f.arguments, problem.unrolled)))
+        return Routine(f.finish(in_parallel(f, batch, chunks, f.arguments, problem.unrolled)))
     f = Function(Module(), "cholesky", "i32", ["ptr"] * 3, exported=True)
     status = in_parallel(f, batch, chunks, f.arguments, problem.blocked)
     threads = host().threads if chunks > 1 else 1
-    return Kernel(finish_as_glue(f, module, status), problem.scratch * threads)
+    return Routine(finish_as_glue(f, module, status), problem.scratch * threads)
 
 
 class _Problem(NamedTuple):
@@ -84,7 +84,7 @@ class _Problem(NamedTuple):
         self._each(f, self.panels, [lower, scratch], self._store)
 
     def _each(self, f: Function, count: Operand, shared: Sequence[Value], emit: Body) -> None:
-        f.leave_on(in_parallel(f, count, count if self.is_shared else 1, shared, emit))
+        f.leave_on(in_parallel(f, count, None if self.is_shared else 1, shared, emit))
 
     def _load(self, f: Function, shared: Sequence[Value], number: Value, _: Value) -> None:
         first, stop = self._range(f, number)

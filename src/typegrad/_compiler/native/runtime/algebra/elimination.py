@@ -8,7 +8,7 @@ import numpy as np
 from ..emit import Function
 from ..engine import shared
 from ..maths import elementwise
-from ..module import Kernel, Module, piece, round_up
+from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Operand, Value, llvm_type
@@ -20,7 +20,7 @@ _LARGEST_SYSTEM_BYTES = 1 << 18  # Beyond this, LAPACK's blocked method wins.
 
 
 @piece
-def solve(module: Module, dtype: np.dtype[Any], batch: int, n: int, columns: int) -> Kernel | None:
+def solve(module: Module, dtype: np.dtype[Any], batch: int, n: int, columns: int) -> Routine | None:
     """`i32 (ptr a, ptr b, ptr x, ptr scratch)`: solve `a x = b`, or None if it is too large.
 
     `a` is `[batch, n, n]`, and `b` and `x` are `[batch, n, columns]`. A singular matrix gives
@@ -40,7 +40,7 @@ def solve(module: Module, dtype: np.dtype[Any], batch: int, n: int, columns: int
 
 
 @piece
-def slogdet(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel | None:
+def slogdet(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine | None:
     """`i32 (ptr a, ptr sign, ptr logarithm, ptr scratch)` on `[batch, n, n]`, unless too large."""
     shape = _Shape(np.dtype(dtype), n, 0)
 
@@ -52,7 +52,7 @@ def slogdet(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel 
 
 
 @piece
-def det(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Kernel | None:
+def det(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine | None:
     """`i32 (ptr a, ptr determinant, ptr scratch)` on `[batch, n, n]`, unless too large."""
     shape = _Shape(np.dtype(dtype), n, 0)
 
@@ -84,8 +84,8 @@ class _Shape(NamedTuple):
         batch: int,
         array_count: int,
         emit: Callable[[Function, Sequence[Value], Value, Matrix], None],
-    ) -> Kernel | None:
-        """A kernel on matrices and so many more arrays. `emit` gets a copy of one matrix."""
+    ) -> Routine | None:
+        """A routine on matrices and so many more arrays. `emit` gets a copy of one matrix."""
         n, element = self.n, llvm_type(self.dtype)
         size = round_up(n * self.width * self.dtype.itemsize)
         if size > _LARGEST_SYSTEM_BYTES:
@@ -100,7 +100,7 @@ class _Shape(NamedTuple):
         f = Function(module, "elimination", "i32", ["ptr"] * (array_count + 2))
         chunks = min(chunks_worth(batch * n * n * (self.width / lanes_for(element) + 8)), batch)
         name = f.finish(in_parallel(f, batch, chunks, f.arguments, one))
-        return Kernel(name, size * host().threads)
+        return Routine(name, size * host().threads)
 
     def eliminate(self, f: Function, system: Matrix) -> Value:
         name = _eliminate(f.module, system.element)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..emit import Function
-from ..module import Kernel, Module, piece, round_up
+from ..module import Module, Routine, piece, round_up
 from ..values import Value, llvm_type
 from .matrix import Matrix
 from .plans import Batch, Product
@@ -16,7 +16,7 @@ from .substitution import fail_unless
 @piece
 def squared_distances(
     module: Module, dtype: np.dtype[Any], batch: int, m: int, n: int, coordinates: int
-) -> Kernel:
+) -> Routine:
     """`i32 (ptr x, ptr y, ptr distances, ptr scratch)` between the rows of `x` and of `y`.
 
     `x` is `[batch, m, coordinates]` and `y` is `[batch, n, coordinates]`.
@@ -26,13 +26,13 @@ def squared_distances(
     product = Product(dtype, m, n, coordinates, *strides, batch=axes, measures_distance=True)
     f = Function(module, "squared_distances", "i32", ["ptr"] * 4, inline=True)
     scratch = _multiply(f, product, *f.arguments)
-    return Kernel(f.finish(0), scratch)
+    return Routine(f.finish(0), scratch)
 
 
 @piece
 def convolve(
     module: Module, dtype: np.dtype[Any], batch: int, n: int, m: int, *, full: bool
-) -> Kernel:
+) -> Routine:
     """`i32 (ptr a, ptr b, ptr result, ptr scratch)`: NumPy's "full" or "valid" convolution.
 
     `a` is `[batch, n]` and `b` is `[batch, m]`. The windows of the longer one are the columns of
@@ -63,11 +63,10 @@ def convolve(
         dtype, 1, count, m, (m, 1), (1, 1), (count, 1), batch=(Batch(batch, m, n, count),)
     )
     used += _multiply(f, product, scratch, long, result, scratch.offset(used))
-    return Kernel(f.finish(0), used)
+    return Routine(f.finish(0), used)
 
 
 def _multiply(f: Function, product: Product, a: Value, b: Value, c: Value, scratch: Value) -> int:
-    kernel = matmul(f.module, product)
-    no_addend, one = f.constant("ptr", 0), f.constant(llvm_type(product.dtype), 1)
-    f.call("void", kernel.name, a, b, c, no_addend, one, scratch)
-    return kernel.scratch
+    routine = matmul(f.module, product)
+    f.call("void", routine.name, a, b, c, scratch)
+    return routine.scratch

@@ -17,6 +17,7 @@ _CHUNK_CYCLES = 8_000  # Less work than this does not repay handing it to anothe
 _CACHE_ALIAS = 1 << 10  # Entries that lie multiples of this apart compete for few cache sets.
 _UNITS_PER_THREAD = 4
 _MOST_SPLITS = 16
+_DEPTH_PER_SIDE = 4  # The least depth of a split, for each row or column of the result.
 
 
 class Batch(NamedTuple):
@@ -26,11 +27,10 @@ class Batch(NamedTuple):
     a: int
     b: int
     c: int
-    addend: int = 0
 
 
 class Product(NamedTuple):
-    """`c[m, n] = alpha * a[m, k] @ b[k, n] + addend[m, n]`, with strides in elements."""
+    """`c[m, n] = a[m, k] @ b[k, n]`, with strides in elements."""
 
     dtype: np.dtype[Any]
     m: int
@@ -39,7 +39,7 @@ class Product(NamedTuple):
     a: Strides
     b: Strides
     c: Strides
-    addend: Strides | None = None
+    accumulates: bool = False  # Whether the product is added to what `c` holds.
     batch: tuple[Batch, ...] = ()
     serial: bool = False
     measures_distance: bool = False  # Whether the terms are (a - b) ** 2 in place of a * b.
@@ -57,14 +57,13 @@ class Product(NamedTuple):
             a=self.b[::-1],
             b=self.a[::-1],
             c=self.c[::-1],
-            addend=self.addend and self.addend[::-1],
             batch=tuple(axis._replace(a=axis.b, b=axis.a) for axis in self.batch),
         )
 
     @property
     def has_plain_rows(self) -> bool:
         """Whether rows of the result can be finished with vector loads and stores."""
-        return self.n == 1 or (self.c[1] == 1 and (self.addend is None or self.addend[1] == 1))
+        return self.n == 1 or self.c[1] == 1
 
 
 class Plan(NamedTuple):
@@ -122,7 +121,7 @@ def plan(given: Product) -> Plan:
     size = np.dtype(product.dtype).itemsize
     cycles = max(cycles, (product.m + product.n) * product.k * size / _BYTES_PER_CYCLE)
     worth = 1 if product.serial else chunks_worth(cycles * product.batch_size)
-    splits = _splits(product, uses_dots, worth)
+    splits = _splits(product, worth)
     depth = even_size(parts(product.k, splits), _PANEL_BYTES // (width * size))
     wanted = parts(_units_wanted(worth), product.batch_size * splits)
     rows, columns = _unit(product, height, width, _BLOCK_BYTES // (depth * size), wanted)
@@ -174,15 +173,20 @@ def panel_height(rows: int, vectors: int) -> int:
     return min(heights, key=lambda height: parts(rows, height) * (height + 0.25))
 
 
-def _splits(product: Product, uses_dots: bool, worth: int) -> int:
-    """Share out the depth when it dwarfs the result. Rounding then depends on the shape alone."""
-    repeats_packing = not uses_dots and product.b[1] != 1  # As any cut across the rows would.
-    by_shape = product.k // ((4 if repeats_packing else 16) * max(product.m, product.n))
+def _splits(product: Product, worth: int) -> int:
+    """Share out the depth when it dwarfs the result. Rounding then depends on the shape alone.
+
+    Each thread then reads its own part of both operands, where any other cut has all threads
+    fetch, and perhaps pack, the whole of one.
+    """
+    by_shape = product.k // (_DEPTH_PER_SIDE * max(product.m, product.n))
     splits = min(by_shape, worth // product.batch_size, _MOST_SPLITS // product.batch_size)
     return 1 << max(splits, 1).bit_length() - 1
 
 
-def _unit(product: Product, height: int, width: int, most_rows: int, wanted: int) -> Strides:
+def _unit(
+    product: Product, height: int, width: int, most_rows: int, wanted: int
+) -> tuple[int, int]:
     """The rows and columns of a unit, so that there are about `wanted` or more."""
     m, n = product.m, product.n
     down, across = parts(m, max(most_rows, height)), 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..emit import Function
 from ..engine import finish_as_glue
-from ..module import Kernel, Module, piece, round_up
+from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Operand, Value, llvm_type, vector
@@ -24,23 +24,19 @@ class _Operands(NamedTuple):
     a: Matrix
     b: Matrix
     c: Matrix
-    addend: Matrix
-    alpha: Value
 
 
 @piece
-def matmul(module: Module, product: Product) -> Kernel:
-    """`void (ptr a, ptr b, ptr c, ptr addend, T alpha, ptr scratch)`.
+def matmul(module: Module, product: Product) -> Routine:
+    """`void (ptr a, ptr b, ptr c, ptr scratch)`, where `c` overlaps neither `a` nor `b`.
 
-    The addend may be `c` itself, and is ignored if the product has none. `c` overlaps neither
-    `a` nor `b`. Large products use several threads, unless they are `serial`.
+    Large products use several threads, unless they are `serial`.
     """
-    parameters = [*["ptr"] * 4, llvm_type(product.dtype), "ptr"]
-    f = Function(module, "matmul", "void", parameters, inline=True)
-    scratch = 0
+    f = Function(module, "matmul", "void", ["ptr"] * 4, inline=True)
     if product.m * product.n * product.batch_size == 0:
-        pass
-    elif product.m * product.n * max(product.k, 1) <= _MOST_UNROLLED:
+        return Routine(f.finish())
+    scratch = 0
+    if product.m * product.n * max(product.k, 1) <= _MOST_UNROLLED:
         with _each_of_batch(f, product, f.arguments) as (_, operands):
             _unrolled(product, operands)
     elif product.k == 0:
@@ -48,10 +44,10 @@ def matmul(module: Module, product: Product) -> Kernel:
     elif blas.suits(product):
         _place_results(f, product, f.arguments, [])
         with _each_of_batch(f, product, f.arguments) as (_, operands):
-            blas.gemm(f, product, *operands[:3], operands.alpha)
+            blas.gemm(f, product, *operands)
     else:
         scratch = _Blocked(plan(product)).emit(f)
-    return Kernel(f.finish(), scratch)
+    return Routine(f.finish(), scratch)
 
 
 @contextmanager
@@ -67,15 +63,11 @@ def _operands(
     product: Product, arguments: Sequence[Value], position: Sequence[Operand]
 ) -> _Operands:
     """The matrices at one position of the batch."""
-    *starts, alpha, _ = arguments
-    strides = product.a, product.b, product.c, product.addend or (0, 0)
-    a, b, c, addend = (
-        Matrix(start.offset(_dot(position, steps), alpha.type), alpha.type, *layout)
-        for start, layout, *steps in zip(starts, strides, *(axis[1:] for axis in product.batch))
+    element, strides = llvm_type(product.dtype), (product.a, product.b, product.c)
+    return _Operands._make(
+        Matrix(start.offset(_dot(position, steps), element), element, *layout)
+        for start, layout, *steps in zip(arguments, strides, *(axis[1:] for axis in product.batch))
     )
-    if product.addend is None:
-        addend = addend._replace(start=alpha.function.constant("ptr", 0))
-    return _Operands(a, b, c, addend, alpha)
 
 
 def _dot(position: Sequence[Operand], steps: Sequence[int]) -> Operand:
@@ -92,35 +84,31 @@ def _digits(number: Value, sizes: Sequence[int]) -> list[Operand]:
 
 
 def _unrolled(product: Product, operands: _Operands) -> None:
-    a, b, c, addend, alpha = operands
+    a, b, c = operands
     a_rows = [[a.load(i, p) for p in range(product.k)] for i in range(product.m)]
     b_columns = [[b.load(p, j) for p in range(product.k)] for j in range(product.n)]
     for i, j in np.ndindex(product.m, product.n):
-        total = alpha.like(0)
+        total = c.start.function.constant(c.element, 0)
         for left, right in zip(a_rows[i], b_columns[j]):
             total = tiles.add_term(total, left, right, product.measures_distance)
-        total *= alpha
-        c.store(total if product.addend is None else total + addend.load(i, j), i, j)
+        c.store(total + c.load(i, j) if product.accumulates else total, i, j)
 
 
 def _place_results(
     f: Function, product: Product, arguments: Sequence[Value], staged: Sequence[Value]
 ) -> None:
-    """Write the sum of the addend and some dense arrays `[batch, m, n]` to `c`."""
+    """Write or add the sum of some dense arrays `[batch, m, n]` to `c`."""
     element, n = llvm_type(product.dtype), product.n
-    is_plain = product.c[1] == 1 and (product.addend or (0, 0))[1] in (0, 1)
-    lanes = lanes_for(element) if is_plain else 1
+    lanes = lanes_for(element) if product.c[1] == 1 else 1
     with _each_of_batch(f, product, arguments) as (item, operands), f.loop(product.m) as i:
-        c, addend = operands.c, operands.addend
+        c = operands.c
         with f.loop(n, step=lanes) as j:
             mask = f.first_lanes(n - j, lanes) if n % lanes else None
             total = f.constant(vector(element, lanes), 0)
             for part in staged:
                 total += Matrix(part, element, n).load(item * product.m + i, j, lanes, mask)
-            if product.addend is not None and product.addend[1] == 0:
-                total += addend.load(i, j).splat(lanes)
-            elif product.addend is not None:
-                total += addend.load(i, j, lanes, mask)
+            if product.accumulates:
+                total += c.load(i, j, lanes, mask)
             c.store(total, i, j, mask)
 
 
@@ -143,7 +131,7 @@ class _Blocked:
         plan, arguments = self.plan, list(f.arguments)
         if plan.is_transposed:
             arguments[:2] = arguments[1], arguments[0]
-        glue = Function(Module(), "product", "void", [x.type for x in arguments], exported=True)
+        glue = Function(Module(), "product", "void", ["ptr"] * 4, exported=True)
         in_parallel(glue, math.prod(plan.grid), plan.chunks, glue.arguments, self._unit)
         f.call("void", finish_as_glue(glue, f.module), *arguments)
         if plan.is_staged:
@@ -154,15 +142,13 @@ class _Blocked:
     def _unit(self, f: Function, arguments: Sequence[Value], unit: Value, worker: Value) -> None:
         plan, product, scratch = self.plan, self.product, arguments[-1]
         *position, split, down, across = _digits(unit, plan.grid)
-        a, b, c, addend, alpha = _operands(product, arguments, position)
+        a, b, c = _operands(product, arguments, position)
         if plan.is_staged:
             item = unit // math.prod(plan.grid[-3:])
             c = Matrix(scratch.offset(split * self.split_bytes), self.element, product.n)
-            c, addend = c.corner(item * product.m), c._replace(start=f.constant("ptr", 0))
+            c = c.corner(item * product.m)
         top, left = down * plan.rows, across * plan.columns
         first, last = (s * product.k // plan.splits for s in (split, split + 1))
-        if product.addend is not None and not plan.is_staged:
-            addend = addend.corner(top, left)
         update = tiles.Update(
             minimum(f, product.m - top, plan.rows),
             minimum(f, product.n - left, plan.columns),
@@ -170,8 +156,8 @@ class _Blocked:
             a.corner(top, first),
             b.corner(first, left),
             c.corner(top, left),
-            addend,
-            alpha,
+            f.integer(int(product.accumulates and not plan.is_staged)),
+            f.constant(self.element, 1),
         )
         self._multiply(f, update, scratch.offset(worker * self.thread_bytes + self.staged_bytes))
 

@@ -53,10 +53,8 @@ def _substitute(module: Module, element: str, width: int, factors: bool) -> str:
     with f.loop(stop, first, height) as top:
         rows, block = minimum(f, stop - top, height), panel.corner(top)
         with f.when(top > 0):
-            minus_one = f.constant(element, -1)
-            update = tiles.Update(
-                rows, width, top, lower.corner(top), panel, block, block, minus_one
-            )
+            subtracting = f.integer(1), f.constant(element, -1)
+            update = tiles.Update(rows, width, top, lower.corner(top), panel, block, *subtracting)
             update.call(tiles.panel(module, element, height, len(offsets), False))
         with f.loop(top + rows, top) as i:
             row = [f.variable(panel.load(i, offset, lanes)) for offset in offsets]

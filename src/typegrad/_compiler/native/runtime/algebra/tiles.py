@@ -18,7 +18,7 @@ _MOST_ROWS = 8  # Each takes an address register, and eight sums hide the latenc
 
 
 class Update(NamedTuple):
-    """`c = alpha * a @ b + addend`. An addend that starts at null counts as zero."""
+    """`c = alpha * a @ b`, or with `+=` unless the integer `adds` is 0."""
 
     rows: Operand
     columns: Operand
@@ -26,25 +26,23 @@ class Update(NamedTuple):
     a: Matrix
     b: Matrix
     c: Matrix
-    addend: Matrix
+    adds: Value
     alpha: Value
 
     def call(self, name: str, *further: Operand) -> None:
         """Emit a call of a function from this module."""
-        matrices = self.a, self.b, self.c, self.addend
-        layouts = [part for m in matrices for part in (m.start, m.row, m.column)]
+        layouts = [part for m in (self.a, self.b, self.c) for part in (m.start, m.row, m.column)]
         sizes = self.rows, self.columns, self.depth
-        self.alpha.function.call("void", name, *sizes, *layouts, self.alpha, *further)
+        self.alpha.function.call("void", name, *sizes, *layouts, self.adds, self.alpha, *further)
 
 
 def _start(module: Module, stem: str, element: str, *further: str) -> tuple[Function, Update]:
-    """The function that `Update.call` calls. Rows of `c` and the addend are contiguous."""
-    parameters = [*["i64"] * 3, *["ptr", "i64", "i64"] * 4, element]
+    """The function that `Update.call` calls. Rows of `c` are contiguous."""
+    parameters = [*["i64"] * 3, *["ptr", "i64", "i64"] * 3, "i64", element]
     f = Function(module, stem, "void", [*parameters, *further], exported=True)
-    rows, columns, depth, *layouts, alpha = f.arguments[: len(parameters)]
-    a, b, c, addend = (Matrix(layouts[i], element, *layouts[i + 1 : i + 3]) for i in (0, 3, 6, 9))
-    c, addend = c._replace(column=1), addend._replace(column=1)
-    return f, Update(rows, columns, depth, a, b, c, addend, alpha)
+    rows, columns, depth, *layouts, adds, alpha = f.arguments[: len(parameters)]
+    a, b, c = (Matrix(layouts[i], element, *layouts[i + 1 : i + 3]) for i in (0, 3, 6))
+    return f, Update(rows, columns, depth, a, b, c._replace(column=1), adds, alpha)
 
 
 def tile_height(vectors: int) -> int:
@@ -67,18 +65,14 @@ def sweep(module: Module, element: str) -> str:
     f, update = _start(module, "sweep", element, "i64", "i64", *["ptr"] * 6)
     deepest, widest, whole, narrow, pack_a, packed_a, pack_b, packed_b = f.arguments[-8:]
     with f.loop(update.depth, step=deepest) as p:
-        depth, is_first = minimum(f, update.depth - p, deepest), p.equals(0)
+        depth, adds = minimum(f, update.depth - p, deepest), update.adds | p
         room = Matrix(packed_a, element, spaced(f.integer(update.rows), lanes_for(element)))
         a = _packed(pack_a, room, update.a.corner(0, p).transposed(), depth, update.rows)
         with f.loop(update.columns, step=widest) as j:
             width, c = minimum(f, update.columns - j, widest), update.c.corner(0, j)
             room = Matrix(packed_b, element, widest)
             b = _packed(pack_b, room, update.b.corner(p, j), depth, width)
-            given = update.addend.start.differs(0).select(update.addend.at(0, j), 0)
-            addend = c._replace(
-                start=is_first.select(given, c.start), row=is_first.select(update.addend.row, c.row)
-            )
-            part = Update(update.rows, width, depth, a.transposed(), b, c, addend, update.alpha)
+            part = Update(update.rows, width, depth, a.transposed(), b, c, adds, update.alpha)
             part.call(widest.equals(width).select(whole, narrow).text)
     return f.finish()
 
@@ -180,8 +174,8 @@ def _write(
     """Finish row `i` of the result."""
     lanes = totals[0].lanes
     results = [f.variable(total * update.alpha.splat(lanes)) for total in totals]
-    with f.when(update.addend.start.differs(0)):
+    with f.when(update.adds.differs(0)):
         for v, result in enumerate(results):
-            result.value += update.addend.load(i, v * lanes, lanes, masks[v])
+            result.value += update.c.load(i, v * lanes, lanes, masks[v])
     for v, result in enumerate(results):
         update.c.store(result.value, i, v * lanes, masks[v])

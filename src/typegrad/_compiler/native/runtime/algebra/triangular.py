@@ -7,7 +7,7 @@ import numpy as np
 
 from ..emit import Function
 from ..engine import finish_as_glue
-from ..module import Kernel, Module, piece, round_up
+from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Value, bits_of, llvm_type, vector
@@ -28,7 +28,7 @@ def solve_triangular(
     *,
     lower: bool,
     transposed: bool,
-) -> Kernel:
+) -> Routine:
     """`i32 (ptr a, ptr b, ptr x, ptr scratch)`: solve `a x = b`, or `a.T x = b`.
 
     `a` is `[batch, n, n]`, and only one triangle of it is read. `b` and `x` are
@@ -36,18 +36,16 @@ def solve_triangular(
     """
     system = _System(llvm_type(dtype), n, columns, lower != transposed, transposed)
     is_tiny = n * n * columns <= _MOST_UNROLLED
-    f = Function(module, "solve_triangular", "i32", ["ptr"] * 4, inline=is_tiny)
-    if n * columns == 0:
-        return Kernel(f.finish(0))
     cycles = batch * n * (n / 2 + 30) * parts(columns, lanes_for(system.element))
     if is_tiny or columns == 1:
+        f = Function(module, "solve_triangular", "i32", ["ptr"] * 4, inline=is_tiny)
         emit = system.unrolled if is_tiny else system.one_column
         chunks = min(chunks_worth(cycles), batch)
-        return Kernel(f.finish(in_parallel(f, batch, chunks, f.arguments, emit)))
+        return Routine(f.finish(in_parallel(f, batch, chunks, f.arguments, emit)))
     f = Function(Module(), "solve_triangular", "i32", ["ptr"] * 4, exported=True)
     units = batch * parts(columns, system.width)
     status = in_parallel(f, units, min(chunks_worth(cycles), units), f.arguments, system.one_panel)
-    return Kernel(finish_as_glue(f, module, status), system.panel_bytes * host().threads)
+    return Routine(finish_as_glue(f, module, status), system.panel_bytes * host().threads)
 
 
 class _System(NamedTuple):

@@ -7,33 +7,30 @@ from collections.abc import Hashable, Sequence
 from typegrad._compiler.native.emission.evaluation import Addresses
 from typegrad._compiler.native.emission.kernels import Tile, emit_nest
 from typegrad._compiler.native.expressions import Apply, Buffer, Constant, Expression, Inside, Load
-from typegrad._compiler.native.runtime import Function, Module
+from typegrad._compiler.native.runtime import Function, Module, piece
 from typegrad._compiler.native.statements import OUTCOME, Kernel, Store
 
 
-class Routines:
-    """The functions made of a module's kernels."""
+def call_kernel(f: Function, address: Addresses, kernel: Kernel, tile: Tile | None = None) -> None:
+    """Equal kernels, such as those of a loop that Python unrolled, are emitted once."""
+    buffers, names = kernel.buffers, _names(f.module)
+    key = (_fingerprint(kernel, buffers), tile and tile.size)
+    if key not in names:
+        parameters = ["ptr noalias"] * len(buffers) + ["i64", "i64"] * bool(tile)
+        callee = Function(f.module, "kernel", "i32", parameters)
+        own_tile = tile and Tile(tile.size, *callee.arguments[-2:])
+        emit_nest(callee, dict(zip(buffers, callee.arguments)).__getitem__, kernel, own_tile)
+        names[key] = callee.finish(0)
+    rows = (tile.start, tile.stop) if tile else ()
+    status = f.call("i32", names[key], *map(address, buffers), *rows)
+    if OUTCOME in kernel.reads:
+        f.leave_on(status)
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
-        self._kernels: dict[Hashable, str] = {}
 
-    def call_kernel(
-        self, f: Function, address: Addresses, kernel: Kernel, tile: Tile | None
-    ) -> None:
-        """Equal kernels, such as those of a loop that Python unrolled, share one function."""
-        buffers = kernel.buffers
-        key = (_fingerprint(kernel, buffers), tile and tile.size)
-        if key not in self._kernels:
-            parameters = ["ptr noalias"] * len(buffers) + ["i64", "i64"] * bool(tile)
-            callee = Function(self._module, "kernel", "i32", parameters)
-            own_tile = tile and Tile(tile.size, *callee.arguments[-2:])
-            emit_nest(callee, dict(zip(buffers, callee.arguments)).__getitem__, kernel, own_tile)
-            self._kernels[key] = callee.finish(0)
-        rows = (tile.start, tile.stop) if tile else ()
-        status = f.call("i32", self._kernels[key], *map(address, buffers), *rows)
-        if OUTCOME in kernel.reads:
-            f.leave_on(status)
+@piece
+def _names(module: Module) -> dict[Hashable, str]:
+    """The functions of a module, by the fingerprints of their kernels."""
+    return {}
 
 
 def _fingerprint(kernel: Kernel, buffers: Sequence[Buffer]) -> Hashable:
