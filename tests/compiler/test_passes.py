@@ -7,7 +7,7 @@ import pytest
 
 import typegrad as tg
 from typegrad import CV, Index, M, Scalar, derive
-from typegrad._compiler.frontend import Generality, trace
+from typegrad._compiler.frontend import Generality, Options, trace
 from typegrad._compiler.passes import optimize
 
 DATA = np.random.default_rng(0).uniform(0.5, 1.5, (40, 8))
@@ -17,7 +17,7 @@ VECTOR = CV(DATA[:, 0])
 def optimised(f, *args):
     expected, compiled = (tg.ravel(g(*args))[0].numpy() for g in (f, tg.jit(f, strict=True)))
     np.testing.assert_allclose(compiled, expected, rtol=1e-10)
-    return optimize(trace(f, args, {}, Generality()).block)
+    return optimize(trace(f, args, {}, Generality(), Options()).block)
 
 
 def names(block):
@@ -128,3 +128,61 @@ def test_a_checkpoint_is_recomputed_and_not_stored():
 def test_a_jacobian_multiplies_by_no_identity():
     block = optimised(tg.jacobian(lambda w, x: tg.sin(x @ w), wrt="w"), CV(DATA[0]), M(DATA))
     assert names(block)["matmul"] == 1
+
+
+SQUARE = np.random.default_rng(1).normal(size=(24, 24)) / 5
+
+
+@pytest.mark.parametrize("layer", [lambda h, w: h @ w, lambda h, w: h @ w.T, lambda h, w: -(h @ w)])
+@pytest.mark.parametrize("batch", [1, 4])
+def test_thin_products_are_summed_after_the_loop(layer, batch):
+    def unrolled(w: M, state: M) -> Scalar:
+        for _ in range(9):
+            state = tg.tanh(layer(state, w))
+        return state.sum()
+
+    block = optimised(derive(unrolled, wrt="w"), M(SQUARE), M(SQUARE[:batch]))
+    assert (24, 24) not in {var.shape for step in bodies(block)[1].steps for var in step.outputs}
+
+
+def test_zeros_of_both_signs_are_not_one_number():
+    assert tg.jit(lambda x: x / CV([0.0, -0.0]))(CV([1, 1])).numpy().tolist() == [np.inf, -np.inf]
+
+
+@pytest.mark.parametrize(("n", "columns"), [(1, 20_000), (5, 4000), (45, 1), (45, 30), (400, 2)])
+def test_one_factorisation_serves_a_matrix_and_its_transpose(n, columns):
+    def f(a: M, b: M) -> Scalar:
+        return tg.sin(tg.linalg.solve(a, b)).sum()
+
+    rng = np.random.default_rng(2)
+    a = rng.permutation(rng.uniform(size=(n, n)) + n * np.eye(n))
+    found = names(optimised(derive(f), M(a), M(rng.uniform(size=(n, columns)))))
+    assert (found["lu"], found["solve"]) == (1, 0)
+
+
+def implicit_steps(a: M, x: CV) -> Scalar:
+    for _ in range(9):
+        x = tg.linalg.solve(a, tg.cos(x))
+    return x.sum()
+
+
+def test_a_matrix_is_factored_before_the_loop_that_solves_with_it():
+    block = optimised(derive(implicit_steps), M(SQUARE + np.roll(np.eye(24), 5, 0)), CV(SQUARE[0]))
+    assert names(block)["lu"] == 1
+    assert not any(names(body)["lu"] or names(body)["solve"] for body in bodies(block))
+
+
+def test_a_singular_matrix_that_was_factored_early_still_raises():
+    compiled = tg.jit(implicit_steps, strict=True)
+    compiled(M.eye(24), CV.ones(24))
+    for singular in (np.ones((24, 24)), np.diag(np.arange(24.0)), np.diag(np.arange(24.0)[::-1])):
+        with pytest.raises(tg.LinAlgError, match="singular"):
+            compiled(M(singular), CV.ones(24))
+
+
+def test_a_users_primitive_is_not_taken_for_ours_of_the_same_name():
+    @tg.primitive(derivative=lambda y, x: 1)
+    def negative(x: np.ndarray) -> np.ndarray:
+        return x + 1
+
+    assert tg.jit(lambda x: negative(negative(x)), strict=True)(Scalar(1)).item() == 3

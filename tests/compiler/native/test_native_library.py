@@ -7,7 +7,6 @@ import pytest
 from native_blocks import assert_agrees, small_integers, staged
 
 from typegrad._compiler.native import compile_block, runtime
-from typegrad._compiler.status import FAILED
 from typegrad._core.tracing import PRIMITIVES
 from typegrad._ops import determinants, distances, sequences  # noqa: F401 (They fill PRIMITIVES.)
 
@@ -53,6 +52,8 @@ def test_convolution(full, batch, n, m):
     assert_agrees(partial(sequences.convolve, full=full), a, b)
 
 
-def test_padding_never_meets_an_infinity():
-    a, b = np.ones(9), np.array([1, np.inf, 1])
-    assert compile_block(staged(partial(sequences.convolve, full=True), a, b))(a, b) == FAILED
+@pytest.mark.parametrize("dtype", PRECISIONS)
+def test_padding_never_meets_an_infinity(dtype):
+    a, b = np.arange(1, 19, dtype=dtype).reshape(2, 9), np.array([[1, 2, 3], [1, np.inf, 1]], dtype)
+    (result,) = compile_block(staged(partial(sequences.convolve, full=True), a, b))(a, b)
+    np.testing.assert_array_equal(result, list(map(np.convolve, a, b)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from typegrad._compiler.passes.patterns import Facts, Made, rule
@@ -10,13 +12,14 @@ from typegrad._core.tracing import FLOAT64, INT, Raw, Spec, Tracer
 from typegrad._ops.indexing import take
 from typegrad._ops.solving import solve_triangular
 
-# Below these, elimination in machine code takes less time than a call of LAPACK.
-_LEAST_WORK = 1 << 18
-_SMALLEST_REUSED = 12
+# Below these, one elimination takes less time than a factorisation and two substitutions.
+_SMALLEST = 32
+_SMALLEST_REUSED = 8
+_FEWEST_ENTRIES = 1 << 14  # Of the right-hand sides.
 
 
 class _Lu(Primitive):
-    """`lower`, `upper`, and the order of rows that makes the matrix their product, and back."""
+    """`lower`, `upper`, `order` and `back`: `a[order] = lower @ upper`, which `back` undoes."""
 
     several_outputs = True
 
@@ -39,9 +42,9 @@ def factored_system(facts: Facts, made: Made) -> Raw | None:
     a, b = made.args
     if facts.readable or a.ndim != 2 or a.dtype != FLOAT64:
         return None
-    n, columns = b.shape
     is_from_outside = isinstance(b, Tracer) and getattr(a, "trace", None) is not b.trace
-    if n * n * (n // 4 + columns) < _LEAST_WORK and not (is_from_outside and n >= _SMALLEST_REUSED):
+    smallest = _SMALLEST_REUSED if is_from_outside else _SMALLEST
+    if a.shape[0] < smallest and math.prod(b.shape) < _FEWEST_ENTRIES:
         return None
     if turned := facts.made(a, "transpose"):
         lower, upper, _, back = _lu(*turned.args)

@@ -15,6 +15,7 @@ from typegrad._core.primitive import quietly
 _ROUTINES: dict[str, tuple[Callable[..., Routine | None], int, Callable[..., Sequence[int]]]] = {
     "cholesky": (runtime.cholesky, 2, lambda a: a[:1]),
     "det": (runtime.det, 2, lambda a: a[:1]),
+    "lu": (runtime.lu, 2, lambda a: a[:1]),
     "slogdet": (runtime.slogdet, 2, lambda a: a[:1]),
     "solve": (runtime.solve, 2, lambda a, b: b),
     "solve_triangular": (runtime.solve_triangular, 2, lambda a, b: b),

@@ -1,7 +1,7 @@
 """What generated code stands on: the compiler engine, the call from Python, threads, routines."""
 
 from .algebra.cholesky import cholesky
-from .algebra.elimination import det, slogdet, solve
+from .algebra.elimination import det, lu, slogdet, solve
 from .algebra.pairwise import convolve, squared_distances
 from .algebra.plans import Batch, Product
 from .algebra.products import matmul
@@ -40,6 +40,7 @@ __all__ = [
     "is_vectorised",
     "link_entry",
     "llvm_type",
+    "lu",
     "mangled",
     "matmul",
     "piece",

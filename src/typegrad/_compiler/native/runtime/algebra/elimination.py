@@ -16,7 +16,7 @@ from .matrix import Matrix, copy, lanes_for
 from .plans import chunks_worth
 from .substitution import fail_unless
 
-_LARGEST_SYSTEM_BYTES = 1 << 18  # Beyond this, LAPACK's blocked method wins.
+_LARGEST_SYSTEM_BYTES = 1 << 20  # Beyond this, LAPACK's blocked method wins.
 
 
 @piece
@@ -37,6 +37,30 @@ def solve(module: Module, dtype: np.dtype[Any], batch: int, n: int, columns: int
         copy(x, sides, n, columns)
 
     return shape.for_each_matrix(module, batch, 2, solve_one)
+
+
+@piece
+def lu(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine | None:
+    """`i32 (ptr a, ptr lower, ptr upper, ptr order, ptr back, ptr scratch)`, unless too large.
+
+    `a[order] = lower @ upper`, where what lies below the diagonal of `upper` means nothing, and
+    `back` undoes the order. A singular matrix leaves a zero on that diagonal.
+    """
+    shape = _Shape(np.dtype(dtype), n, 0)
+
+    def factor(f: Function, arrays: Sequence[Value], item: Value, system: Matrix) -> None:
+        lower, upper = (Matrix(start, system.element, n).corner(item * n) for start in arrays[:2])
+        order, back = (Matrix(start, "i64", 1).corner(item * n) for start in arrays[2:])
+        f.clear(lower.start, n * n * shape.dtype.itemsize)
+        with f.loop(n) as i:
+            lower.store(f.constant(lower.element, 1), i, i)
+            order.store(i, i, 0)
+        shape.eliminate(f, system, lower.start, order.start)
+        copy(upper, system, n, n)
+        with f.loop(n) as i:
+            back.store(i, order.load(i, 0), 0)
+
+    return shape.for_each_matrix(module, batch, 4, factor)
 
 
 @piece
@@ -102,9 +126,9 @@ class _Shape(NamedTuple):
         name = f.finish(in_parallel(f, batch, chunks, f.arguments, one))
         return Routine(name, size * host().threads)
 
-    def eliminate(self, f: Function, system: Matrix) -> Value:
-        name = _eliminate(f.module, system.element)
-        return f.call(system.element, name, system.start, self.n, self.width)
+    def eliminate(self, f: Function, system: Matrix, *records: Value) -> Value:
+        name = _eliminate(f.module, system.element, bool(records))
+        return f.call(system.element, name, system.start, self.n, self.width, *records)
 
     def log_determinant(self, f: Function, system: Matrix) -> tuple[Value, Value]:
         sign = self.eliminate(f, system)
@@ -120,13 +144,15 @@ class _Shape(NamedTuple):
 
 
 @shared
-def _eliminate(module: Module, element: str) -> str:
+def _eliminate(module: Module, element: str, keeps_records: bool) -> str:
     """`T (ptr system, i64 n, i64 width)`: make it triangular, giving its determinant's sign.
 
-    What is left below the diagonal means nothing. The work stops at a pivot of zero.
+    What is left below the diagonal means nothing. The work stops at a pivot of zero. The records
+    are two more pointers: to a matrix for the multipliers, and to one number for each row.
     """
-    f = Function(module, "eliminate", element, ["ptr", "i64", "i64"], exported=True)
-    memory, n, width = f.arguments
+    parameters = ["ptr", "i64", "i64", *["ptr", "ptr"] * keeps_records]
+    f = Function(module, "eliminate", element, parameters, exported=True)
+    memory, n, width, *records = f.arguments
     system, lanes = Matrix(memory, element, width), lanes_for(element)
     sign = f.variable(f.constant(element, 1))
     with f.loop(n) as i:
@@ -141,12 +167,24 @@ def _eliminate(module: Module, element: str) -> str:
             f.leave(0)
         sign.value = (best.value.differs(i) ^ (pivot < 0)).select(-sign.value, sign.value)
         with f.loop(width, start, lanes) as j:
-            upper, lower = system.load(i, j, lanes), system.load(best.value, j, lanes)
-            system.store(upper, best.value, j)
-            system.store(lower, i, j)
+            _exchange(system, i, best.value, j, lanes)
+        if records:
+            multipliers = Matrix(records[0], element, n)
+            _exchange(Matrix(records[1], "i64", 1), i, best.value, 0)
+            with f.loop(i) as j:
+                _exchange(multipliers, i, best.value, j)
         with f.loop(n, i + 1) as row:
-            _subtract_row(system, row, i, system.load(row, i) / pivot, start, width)
+            factor = system.load(row, i) / pivot
+            _subtract_row(system, row, i, factor, start, width)
+            if records:
+                multipliers.store(factor, row, i)
     return f.finish(sign.value)
+
+
+def _exchange(matrix: Matrix, row: Value, other: Value, column: Operand, lanes: int = 1) -> None:
+    first, second = matrix.load(row, column, lanes), matrix.load(other, column, lanes)
+    matrix.store(first, other, column)
+    matrix.store(second, row, column)
 
 
 def _substitute_backwards(f: Function, system: Matrix, n: int, middle: int, width: int) -> None:

@@ -6,11 +6,10 @@ import numpy as np
 
 from ..emit import Function
 from ..module import Module, Routine, piece, round_up
-from ..values import Value, llvm_type
+from ..values import Value, bits_of, llvm_type
 from .matrix import Matrix
 from .plans import Batch, Product
 from .products import matmul
-from .substitution import fail_unless
 
 
 @piece
@@ -36,8 +35,8 @@ def convolve(
     """`i32 (ptr a, ptr b, ptr result, ptr scratch)`: NumPy's "full" or "valid" convolution.
 
     `a` is `[batch, n]` and `b` is `[batch, m]`. The windows of the longer one are the columns of
-    a matrix whose strides are both 1. A full convolution pads it with zeros, and so gives FAILED
-    unless the shorter one is finite.
+    a matrix whose strides are both 1. A full convolution pads it with zeros, which only finite
+    weights may meet.
     """
     element, size = llvm_type(dtype), np.dtype(dtype).itemsize
     f = Function(module, "convolve", "i32", ["ptr"] * 4)
@@ -48,7 +47,9 @@ def convolve(
     with f.loop(batch) as item, f.loop(m) as j:
         flipped.store(weight := given.load(item, m - 1 - j), item, j)
         if full:
-            fail_unless(abs(weight) < np.inf)
+            with f.when(~(abs(weight) < np.inf), rarely=True):
+                _convolve_plainly(Matrix(long, element, n), given, result, batch)
+                f.leave(0)
     used = round_up(batch * m * size)
     if full:
         padded = Matrix(scratch.offset(used), element, n + 2 * (m - 1))
@@ -64,6 +65,14 @@ def convolve(
     )
     used += _multiply(f, product, scratch, long, result, scratch.offset(used))
     return Routine(f.finish(0), used)
+
+
+def _convolve_plainly(a: Matrix, b: Matrix, result: Value, batch: int) -> None:
+    """Emit the full convolutions of the rows of two dense matrices, term by term."""
+    f, sums = result.function, Matrix(result, a.element, a.row + b.row - 1)
+    f.clear(result, batch * sums.row * (bits_of(a.element) // 8))
+    with f.loop(batch) as item, f.loop(a.row) as i, f.loop(b.row) as j:
+        sums.store(sums.load(item, i + j) + a.load(item, i) * b.load(item, j), item, i + j)
 
 
 def _multiply(f: Function, product: Product, a: Value, b: Value, c: Value, scratch: Value) -> int:
