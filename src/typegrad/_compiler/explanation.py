@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from typegrad._compiler.frontend import Refused
+from typegrad._compiler.frontend import Refused, Traced
 from typegrad._compiler.frontend.origins import Attribute, Origin, describe
 from typegrad._compiler.jit import MOST_VARIANTS, Args, Dispatcher, Keywords
-from typegrad._compiler.passes import optimize
 from typegrad._core.ir import Var
 
 _LONGEST_LIST = 40
@@ -18,9 +17,11 @@ def explanation(name: str, dispatcher: Dispatcher, args: Args, keywords: Keyword
     variants = (
         f"Variants so far: {dispatcher.variant_count}; past {MOST_VARIANTS}, calls run uncompiled."
     )
-    if isinstance(traced, Refused):
-        return "\n".join([f"{name} runs uncompiled: {traced}.", *guards, variants])
-    steps = Counter(step.primitive.name for step in optimize(traced.block).walk())
+    plan = dispatcher.planned(traced)
+    if isinstance(plan, Refused):
+        return "\n".join([f"{name} runs uncompiled: {plan}.", *guards, variants])
+    assert isinstance(traced, Traced)
+    steps = Counter(step.primitive.name for step in plan.block.walk())
     sizes = [_count(steps.total(), "step", "steps"), _count(steps["loop"], "loop", "loops")]
     sizes.append(_count(steps["cond"], "branch", "branches"))
     inputs = [_input(*pair) for pair in zip(traced.inputs, traced.block.inputs)]

@@ -1,12 +1,14 @@
 """Picks the variant of a `jit` function that fits a call, compiles one, or runs uncompiled."""
 
+import dataclasses
 import functools
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
-from typegrad._compiler.frontend import Generality, Refused, Traced, UnderTransform, trace
+from typegrad._compiler.bundles import Bundled, bundled
+from typegrad._compiler.frontend import Generality, Options, Refused, Traced, UnderTransform, trace
 from typegrad._compiler.frontend.tracing import location_of
 from typegrad._compiler.launcher import Launcher, Otherwise
 from typegrad._compiler.native import compile_block
@@ -21,7 +23,9 @@ from typegrad._values.standins import Number
 from typegrad.errors import CompileError, CompileWarning
 
 MOST_VARIANTS: Final = 64
-_SHORT_LOOP, _LONGER_LOOP = 8, 200
+# Beyond these, machine code takes minutes to make.
+MOST_STEPS: Final = 100_000
+MOST_SEPARATE_VALUES: Final = 10_000
 
 Args = Sequence[Any]
 Keywords = Mapping[str, Any]
@@ -38,15 +42,17 @@ class _Variant:
         self,
         bind: Callable[[Otherwise], Callable[..., Any]],
         resume: Callable[..., Any],
-        *,
-        is_careful: bool,
-        surprises: Sequence[str] = (),
+        options: Options,
+        limits: Refused | None = None,
     ) -> None:
-        self.is_careful = is_careful
-        self.surprises = surprises
+        self.options = options
+        self.limits = limits  # Why it may give up on a call that does not raise.
         self.attempt = bind(lambda status, args, keywords: _Declined(status))
         # The variant that served last is called directly, and asks the others if it has to.
         self.in_front = bind(functools.partial(resume, self))
+
+    def meets(self, needs: Options) -> bool:
+        return self.options.careful >= needs.careful and self.options.thorough >= needs.thorough
 
 
 class Dispatcher:
@@ -56,7 +62,6 @@ class Dispatcher:
         self._generality = Generality()
         self._lock = threading.RLock()
         self._has_warned = False
-        self._unrolled = _SHORT_LOOP
         self.repeated_calls = 0  # Those that machine code gave up on, though they do not raise.
 
     @property
@@ -66,13 +71,7 @@ class Dispatcher:
     def trace(self, args: Args, keywords: Keywords) -> Traced | Refused:
         """What a new variant for this call would be made from."""
         with self._lock:
-            return trace(
-                self._owner.function,
-                args,
-                keywords,
-                self._generality.copy(),
-                unrolled=self._unrolled,
-            )
+            return trace(self._owner.function, args, keywords, self._generality.copy(), Options())
 
     def serve(self, args: Args, keywords: Keywords) -> Any:
         return self.resume(None, MISMATCH, args, keywords)
@@ -88,78 +87,99 @@ class Dispatcher:
     def _serve(self, variant: _Variant | None, status: int, args: Args, keywords: Keywords) -> Any:
         if status == MISMATCH and _is_under_transform(args, keywords):
             return self._owner.call(args, keywords)
-        tried, careful, is_new = {variant}, False, False
-        while status != FAILED:
-            if is_new and status != UNSAFE:
+        tried, needs, is_new = {variant}, Options(), False
+        while True:
+            if status == FAILED:
+                assert variant is not None and variant.limits is not None
+                if variant.options.thorough:
+                    return self._repeat(variant.limits, args, keywords)
+                needs = dataclasses.replace(needs, thorough=True)
+            elif status == UNSAFE:
+                needs = dataclasses.replace(needs, careful=True)
+            elif is_new:
                 # Its guards do not hold even now, so they never will.
-                return self._after_success(args, keywords, "reads what differs every time")
-            careful = careful or status == UNSAFE
-            known, is_new = self._variants, False
-            fitting = (v for v in known if v not in tried and (v.is_careful or not careful))
-            if (variant := next(fitting, None)) is None:
+                return self._repeat(self._refusal("reads what differs every time"), args, keywords)
+            known = self._variants
+            fitting = next((v for v in known if v not in tried and v.meets(needs)), None)
+            is_new = fitting is None
+            if fitting is None:
+                if needs.thorough:
+                    # Most often the function raises here, and only Python can build the exception.
+                    self._owner.call(args, keywords)
                 with self._lock:
                     if len(self._variants) != len(known):
+                        is_new, status = False, MISMATCH
                         continue
-                    made = self._compile(args, keywords, careful=careful)
+                    made = self._compile(args, keywords, needs)
                 if not isinstance(made, _Variant):
                     return made()
-                variant, is_new = made, True
+                fitting = made
+            variant = fitting
             tried.add(variant)
             result = variant.attempt(*args, **keywords)
             if type(result) is not _Declined:
                 self._owner.launch_with(variant.in_front)
                 return result
             status = result.status
-        # The function raises here, and only Python can build the exception.
-        if variant is not None and variant.surprises:
-            return self._after_success(args, keywords, f"met an error at {variant.surprises[0]}")
-        result = self._owner.call(args, keywords)
-        self._unroll_further(variant)
-        return result
-
-    def _unroll_further(self, failed: _Variant | None) -> None:
-        """Python has coped where machine code gave up, as on an integer that outgrows 64 bits.
-
-        With constants for counters it may not have to, so later variants unroll longer loops.
-        """
-        with self._lock:
-            self.repeated_calls += 1
-            if self._unrolled == _SHORT_LOOP:
-                self._unrolled = _LONGER_LOOP
-                self._variants = tuple(v for v in self._variants if v is not failed)
-                self._owner.launch_with(None)
 
     def _compile(
-        self, args: Args, keywords: Keywords, *, careful: bool
+        self, args: Args, keywords: Keywords, options: Options
     ) -> _Variant | Callable[[], Any]:
         """A new variant, or else what to do for this call once the lock is free."""
-        function = self._owner.function
         if len(self._variants) >= MOST_VARIANTS:
             reason = f"needs more than {MOST_VARIANTS} variants; tg.explain shows what they guard"
-            self._complain(Refused(reason, location_of(function), (), may_be_real=False))
+            self._complain(self._refusal(reason))
             return functools.partial(self._owner.call, args, keywords)
         try:
-            traced = trace(
-                function, args, keywords, self._generality, careful=careful, unrolled=self._unrolled
-            )
+            traced = trace(self._owner.function, args, keywords, self._generality, options)
         except UnderTransform:
             return functools.partial(self._owner.call, args, keywords)
-        if isinstance(traced, Refused):
-            return functools.partial(self._refuse, traced, args, keywords)
+        try:
+            plan = self.planned(traced)
+            if isinstance(plan, Refused):
+                return functools.partial(self._refuse, plan, args, keywords)
+            entry = compile_block(plan.block)
+        except Exception as error:
+            refused = self._refusal(f"cannot be turned into machine code: {error!r}")
+            refused = dataclasses.replace(refused, guards=traced.guards, may_be_real=True)
+            return functools.partial(self._refuse, refused, args, keywords)
+        assert isinstance(traced, Traced)
         if traced.skips_checks:
             # Types and shapes are the same for all calls of a variant, so one real run checks them.
             self._owner.call(args, keywords)
-        try:
-            entry = compile_block(optimize(traced.block))
-        except Exception as error:
-            reason = f"cannot be turned into machine code: {error!r}"
-            refused = Refused(reason, location_of(function), traced.guards, may_be_real=True)
-            return functools.partial(self._refuse, refused, args, keywords)
         launcher = Launcher(len(args), list(keywords), traced.guards)
-        bind = launcher.running(entry, traced.inputs, traced.result)
-        return self._add(
-            _Variant(bind, self.resume, is_careful=careful, surprises=traced.surprises)
-        )
+        bind = launcher.running(entry, plan, traced.result)
+        return self._add(_Variant(bind, self.resume, options, self._limits(traced)))
+
+    def planned(self, traced: Traced | Refused) -> Bundled | Refused:
+        """The block that becomes machine code, unless it is too large for that."""
+        if isinstance(traced, Refused):
+            return traced
+        plan = bundled(traced.block, traced.inputs)
+        blocks = [plan.block, *(block for step in plan.block.walk() for block in step.blocks)]
+        if max(len(block.inputs) + len(block.outputs) for block in blocks) > MOST_SEPARATE_VALUES:
+            reason = f"handles more than {MOST_SEPARATE_VALUES} values one by one"
+        elif len(plan.block.steps) > MOST_STEPS:
+            reason = f"takes more than {MOST_STEPS} steps outside of loops"
+        else:
+            return plan._replace(block=optimize(plan.block))
+        refused = self._refusal(f"{reason}; keep them in a vector or a matrix")
+        return dataclasses.replace(refused, guards=traced.guards)
+
+    def _limits(self, traced: Traced) -> Refused:
+        """What to say if the machine code gives up on a call that Python gets through."""
+        if traced.surprises:
+            return self._refusal(f"met an error at {traced.surprises[0]}")
+        places = [(where, "catches an error that depends on the data") for where in traced.catches]
+        places += [(where, "needs an integer of more than 62 bits") for where in traced.widens]
+        if not places:
+            return self._refusal("meets a case that only Python handles, such as sorting a NaN")
+        (where, reason), *others = dict.fromkeys(places)
+        reason += "".join(f", or at line {place.line} {text}" for place, text in others[:3])
+        return Refused(reason, where, (), may_be_real=False)
+
+    def _refusal(self, reason: str) -> Refused:
+        return Refused(reason, location_of(self._owner.function), (), may_be_real=False)
 
     def _refuse(self, refused: Refused, args: Args, keywords: Keywords) -> Any:
         """Run uncompiled, now and whenever the same guards hold."""
@@ -168,7 +188,7 @@ class Dispatcher:
         result = self._owner.call(args, keywords)
         self._complain(refused)
         bind = Launcher(len(args), list(keywords), refused.guards).calling(self._uncompiled)
-        self._add(_Variant(bind, self.resume, is_careful=True))
+        self._add(_Variant(bind, self.resume, Options(careful=True, thorough=True)))
         return result
 
     def _uncompiled(self, args: Args, keywords: Keywords) -> Any:
@@ -178,9 +198,11 @@ class Dispatcher:
             shorten(error)
             raise
 
-    def _after_success(self, args: Args, keywords: Keywords, reason: str) -> Any:
+    def _repeat(self, refused: Refused, args: Args, keywords: Keywords) -> Any:
+        """Run one call uncompiled. If it raises, that is the function's own error."""
         result = self._owner.call(args, keywords)
-        self._complain(Refused(reason, location_of(self._owner.function), (), may_be_real=False))
+        self.repeated_calls += 1
+        self._complain(refused)
         return result
 
     def _add(self, variant: _Variant) -> _Variant:

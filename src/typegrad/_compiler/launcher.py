@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from typegrad._compiler.bundles import Bundled
 from typegrad._compiler.frontend.layouts import Layout, Leaf, Same, Table, Tree
 from typegrad._compiler.frontend.objects import class_attribute
 from typegrad._compiler.frontend.origins import (
@@ -69,12 +70,13 @@ class Launcher:
         return self._finish()
 
     def running(
-        self, entry: Callable[..., Any], inputs: Sequence[Origin], result: Layout
+        self, entry: Callable[..., Any], bundled: Bundled, result: Layout
     ) -> Callable[[Otherwise], Callable[..., Any]]:
         """Finish with a run of machine code."""
-        call = f"status = {self._constant(entry)}({', '.join(map(self._value, inputs))})"
-        outputs = [f"r{i}" for i in range(len(result.specs()))]
-        self._run.append(f"[{', '.join(outputs)}] = status")
+        call = f"status = {self._constant(entry)}({', '.join(map(self._value, bundled.inputs))})"
+        names = [f"r{i}" for i in range(len(bundled.block.outputs))]
+        outputs = [names[i] if at is None else f"{names[i]}[{at}]" for i, at in bundled.outputs]
+        self._run.append(f"[{', '.join(names)}] = status")
         self._run.append(f"return {self._built(result, iter(outputs))}")
         self._run = [call, "if type(status) is tuple:", *(f"    {line}" for line in self._run)]
         return self._finish()
@@ -142,7 +144,8 @@ class Launcher:
             case Leaf(kind, spec) if kind is Number:
                 return f"{_CONVERSIONS[spec.dtype.kind]}({next(outputs)})"
             case Leaf(kind) if kind is StagedArray:
-                return next(outputs)
+                # Unlike a typed value it is mutable, and other results may share its memory.
+                return f"{next(outputs)}.copy()"
             case Leaf(kind, _, compared):
                 made = self._new(kind)
                 self._run.append(f"{made}._raw = {next(outputs)}")

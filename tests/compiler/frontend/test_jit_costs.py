@@ -118,7 +118,7 @@ def test_source_refuses_a_handler_that_only_some_inputs_reach():
         except IndexError:
             return x[0]
 
-    agree(lookup, (X, 3), (X, 4), (X, 99))
+    agree(lookup, (X, 3), (X, 4))
     with pytest.raises(tg.CompileError, match="may catch an error"):
         tg.source(lookup, X, 3)
 

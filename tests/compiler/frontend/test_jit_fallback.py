@@ -3,13 +3,14 @@
 import inspect
 import itertools
 import logging
+import math
 import random
 import time
 import warnings
 
 import numpy as np
 import pytest
-from jit_helpers import agree, assert_same, variants
+from jit_helpers import agree, assert_same, runs_compiled, variants
 
 import typegrad as tg
 from typegrad import CV, Scalar
@@ -190,3 +191,70 @@ def test_explain_tells_inputs_guards_and_obstacles():
     for part in ("1 loop", "rate: float64", "steps equals 30", "depth calls itself"):
         assert part in text
     assert f"{marked_line(draws_in_a_helper)}" in tg.explain(draws_in_a_helper, X)
+
+
+def outgrows(x, n):
+    count = 1
+    for _ in range(n):
+        count = count * 3 + 1  # here
+    return x * (count % 7)
+
+
+def catches(x, n):
+    try:  # here
+        return x * CV([1, 2, 3])[n]
+    except IndexError:
+        return x
+
+
+@pytest.mark.parametrize("function", [outgrows, catches])
+def test_a_call_that_machine_code_gives_up_on_is_reported(function):
+    compiled, strict = tg.jit(function), agree(function, (X, 1), (X, 2))
+    with pytest.warns(tg.CompileWarning) as caught:
+        for n in (1, 2, 300, 301, 2):
+            assert_same(compiled(X, n), function(X, n))
+    assert [warning.lineno for warning in caught] == [marked_line(function)]
+    assert "gave up on 2 calls" in tg.explain(compiled, X, 2)
+    with pytest.raises(tg.CompileError, match=f"fallback.py:{marked_line(function)}"):
+        strict(X, 300)
+    assert runs_compiled(strict, X, 1)
+
+
+def series(x):
+    total, factorial = 0.0, 1
+    for k in range(1, 30):
+        factorial *= k
+        total += x**k / factorial
+    return total
+
+
+def first_above(x, level):
+    found = None
+    for t in x:
+        if found is None and t > level:
+            found = t
+    if found is None:
+        level = 0
+    return found, level
+
+
+@pytest.mark.parametrize(
+    ("function", "calls"),
+    [
+        (series, [(X,)]),
+        (lambda x, i: x[i : i + 3].mean(), [(CV(range(5)), i) for i in (0, 1, 3, -4)]),
+        (first_above, [(CV(range(12)), Scalar(level)) for level in (3, 20)]),
+        (lambda t: math.exp(t) + math.log(-t), [(-1.0,), (math.nan,), (-math.inf,)]),
+        (lambda t: math.fsum([t, 1.0]), [(1.0,), (math.nan,), (math.inf,)]),
+    ],
+)
+def test_unusual_calls_get_machine_code_too(function, calls):
+    compiled = agree(function, *calls)
+    assert all(runs_compiled(compiled, *args) for args in calls)
+
+
+def test_too_many_separate_values_are_refused(monkeypatch):
+    monkeypatch.setattr(jit, "MOST_SEPARATE_VALUES", 50)
+    values = {str(i): Scalar(i) for i in range(60)}
+    with pytest.warns(tg.CompileWarning, match="more than 50 values"):
+        assert tg.jit(lambda d: {k: d[k] * 2 for k in d})(values)["7"].item() == 14

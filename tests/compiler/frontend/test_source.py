@@ -1,6 +1,7 @@
 """`source`: the printed code is right for all inputs, and reads well."""
 
 import ast
+import enum
 import math
 from dataclasses import dataclass
 
@@ -135,3 +136,89 @@ def halved(x):
 def test_what_holds_only_for_some_inputs_is_refused(f):
     with pytest.raises(tg.CompileError, match="cannot print"):
         tg.source(derive(f), 5.0)
+
+
+@pytest.mark.parametrize("size", [3, np.int64(3)])
+def test_an_integer_that_shapes_the_code_is_refused_unless_it_is_bound(size):
+    def padded(x, size):
+        return tg.concatenate([x, CV.zeros(size)])
+
+    with pytest.raises(tg.CompileError, match="for every size"):
+        tg.source(padded, CV([1]), size)
+    assert printed(tg.source(lambda x: padded(x, size), CV([1])))([2]).tolist() == [2, 0, 0, 0]
+
+
+def test_an_enum_that_shaped_the_code_is_checked():
+    sign = enum.Enum("sign", "plus minus")
+    function = printed(tg.source(lambda x, s: x if s is sign.plus else -x, Scalar(1), sign.minus))
+    assert function(2.0, sign.minus) == -2
+    with pytest.raises(ValueError, match="printed for"):
+        function(2.0, sign.plus)
+
+
+def taylor(x, n):
+    total, factorial = 0.0, 1
+    for k in range(1, n):
+        factorial *= k
+        total += x[0] ** k / factorial
+    return total
+
+
+def scrambled(x, n):
+    state, total = tg.Index([3, 2**40])[n % 2], 0.0
+    for t in x:
+        state = (state * 6364136223846793 + n) % 2**61
+        total += t * state / 2**61
+    return total
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        taylor,
+        scrambled,
+        lambda x, n: x[0] * 2**n + x[1] * (-1) ** n + x[2] * n**4,
+        lambda x, n: x[n : n + 3].mean() * x[0],
+        lambda x, n: (x[:n] ** 2).sum() + x[n:].prod(),
+        lambda x, n: sum((x[i : i + 2] ** 2).sum() for i in range(n)),
+    ],
+)
+def test_an_integer_argument_may_have_any_value(function):
+    x = np.linspace(1, 2, 6)
+    both = tg.value_and_grad(function, wrt="x")
+    text = tg.source(both, x, 2)
+    for n in (2, 4, 5, 70, -5):
+        for found, expected in zip(printed(text)(x, n), both(x, n)):
+            np.testing.assert_allclose(found, np.asarray(expected), rtol=1e-12)
+
+
+def test_a_moving_slice_meets_a_vector_of_its_usual_length():
+    function = printed(tg.source(lambda x, i: tg.dot(x[i : i + 2], CV([1, 10])), CV.ones(5), 0))
+    assert [function(np.arange(5.0), i) for i in (3, -3)] == [43, 32]
+    with pytest.raises(ValueError, match="too short"):
+        function(np.arange(5.0), 4)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: x[i : i + 2],
+        lambda x, i: x.at[i : i + 2].set(0.0),
+        lambda x, i: [i**k for k in range(9)],
+    ],
+)
+def test_what_some_integers_would_break_is_refused(function):
+    with pytest.raises(tg.CompileError, match="cannot print"):
+        tg.source(function, CV.ones(5), 1)
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_a_last_update_that_overflows_unread_adds_nothing(mode):
+    def f(x: Scalar) -> Scalar:
+        total, size = 0.0, x
+        for _ in range(3):
+            total, size = total + size, tg.exp(size)
+        return total
+
+    expected = 1 + math.exp(3) * (1 + math.exp(math.exp(3)))
+    assert printed(tg.source(derive(f, mode=mode), 0.1))(3.0) == pytest.approx(expected)

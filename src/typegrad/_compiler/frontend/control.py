@@ -22,16 +22,17 @@ from typegrad._compiler.frontend.layouts import (
     Same,
     Size,
     decided,
+    raw_of,
     rows_in,
 )
-from typegrad._compiler.frontend.merging import Merger, raw_of
+from typegrad._compiler.frontend.merging import Merger
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Raised, Restart
 from typegrad._control.fission import apply_split_loop
 from typegrad._core.ir import suggest_name
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import NeedsValue, Stage, current_stage
-from typegrad._core.structured import COUNTER, FOREVER, apply_cond
+from typegrad._core.structured import COUNTER, FOREVER, apply_cond, apply_loop
 from typegrad._core.tracing import BOOL, INT, Raw
 from typegrad._ops.checks import check
 from typegrad._ops.elementwise import where
@@ -334,7 +335,8 @@ def _stage_loop(
     trips = as_dtype(raw_of(count), INT)
     if isinstance(start, Number):
         trips = where(start._raw, trips, np.int64(0))
-    _, results = apply_split_loop(trips, _flatten(merger, layouts, initial), stage.finish(outputs))
+    apply = apply_loop if session.options.readable else apply_split_loop
+    _, results = apply(trips, _flatten(merger, layouts, initial), stage.finish(outputs))
     _write_back(session, position, layouts, iter(results))
 
     for place, last in changes.items():

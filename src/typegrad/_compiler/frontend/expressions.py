@@ -10,7 +10,7 @@ from typing import Any
 from typegrad._compiler.frontend import attributes, control, numeric, objects, operators
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.control import Condition
-from typegrad._compiler.frontend.frames import Frame
+from typegrad._compiler.frontend.frames import Frame, is_users
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Step, Stream, for_each
 from typegrad._compiler.frontend.layouts import LONGEST, Possibly, decided
@@ -194,7 +194,8 @@ def _compare(node: ast.Compare, frame: Frame) -> Any:
             variable = frame.variables.get(name)
             value = control.defined(session, variable) if isinstance(variable, Variable) else None
             if isinstance(value, Possibly) and isinstance(variable, Variable):
-                session.tested_for_none.add(variable.key)
+                if not (session.options.thorough and is_users(frame.function)):
+                    session.tested_for_none.add(variable.key)
                 is_present = value.is_present
                 return control.negate(session, is_present) if isinstance(op, ast.Is) else is_present
 

@@ -30,13 +30,24 @@ class Hints:
     tails: Counter[Position] = field(default_factory=Counter)
     # Variables that are read where they may be unbound.
     kept: set[Hashable] = field(default_factory=set)
-    # Whether lists must hold their mutable items themselves, since these are changed later on.
-    keeps_items: bool = False
+    # How often an item of a list has been changed where only a copy of it was at hand.
+    item_conflicts: int = 0
+
+    @property
+    def makes_tables(self) -> bool:
+        """Whether a list takes over the lists that are put into it, so that they can be changed."""
+        return self.item_conflicts == 1
+
+    @property
+    def keeps_items(self) -> bool:
+        """Whether lists must hold their mutable items themselves, as tables were not enough."""
+        return self.item_conflicts > 1
 
     def conflict(self, position: Position) -> Restart:
         """Note a join that failed at a loop or branch, or with None among the items of a list."""
         if position is None:
-            self.keeps_items = True
+            self.item_conflicts += 1
+            self.conflicts.clear()
         else:
             self.conflicts[position] += 1
         return Restart()
@@ -132,6 +143,16 @@ class Heap:
         """Note that an object took part in a join, which a later write to it would spoil."""
         if self.owns(x):
             self._objects[id(x)].joined_at.append(position)
+
+    def copied(self, x: Any, position: Position) -> None:
+        """`tie` an object whose contents a join is looking at, unless it will not take them."""
+        if position is not None or not self.hints.keeps_items:
+            self.tie(x, position)
+
+    def is_fresh(self, x: Any) -> bool:
+        """Whether the innermost block has made an object, and no join has copied it."""
+        place = self._objects.get(id(x))
+        return place is not None and not place.joined_at and not self._is_older(place)
 
     def predates(self, x: Any, moment: int) -> bool:
         return self.owns(x) and self._objects[id(x)].born < moment

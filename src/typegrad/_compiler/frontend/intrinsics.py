@@ -18,6 +18,7 @@ from typegrad._compiler.frontend import (
     attributes,
     control,
     iterators,
+    lists,
     numeric,
     objects,
     operators,
@@ -67,7 +68,7 @@ def _traced_if_staged(function: Any, replacement: Any) -> Intrinsic:
 
 def _list(session: Session, items: Any = ()) -> Any:
     if rows_in(items):
-        return session.heap.own(list(items))
+        return lists.copied(session, items)
     if isinstance(items, list | tuple | range):
         return session.heap.own(seq.elements(session, items))
     return seq.collect(session, seq.iterate(session, items), list)
@@ -158,8 +159,10 @@ def _copying(is_deep: bool) -> Intrinsic:
                 raise Refusal(f"copies a {type(x).__name__} by its own method")
         if isinstance(x, set):
             return session.run(set, x)
-        if rows_in(x) or (contents := session.outside.parts(x)) is None:
-            return _list(session, x) if rows_in(x) else x
+        if rows_in(x):
+            return lists.copied(session, x, is_deep=is_deep)
+        if (contents := session.outside.parts(x)) is None:
+            return x
         shell, children = contents
         made = shell.build([intrinsic(session, child) if is_deep else child for child in children])
         return made if isinstance(made, tuple) else session.heap.own(made)

@@ -11,6 +11,7 @@ from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.heap import Position, Variable
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal, Restart
+from typegrad._core.staging import Stage
 from typegrad._core.structured import FOREVER
 from typegrad._ops.elementwise import maximum
 from typegrad._values.selection import moving_length
@@ -173,6 +174,22 @@ def leave_out_short_slices(session: Session, cut: slice, size: int) -> None:
     if stride > 0 and 0 < fitting < count <= fitting + _LONGEST_TAIL:
         session.hints.tails[position] += count - fitting
         raise Restart
+
+
+def may_be_cut_short(session: Session, cut: slice, size: int) -> bool:
+    """Whether a slice such as `i : i + 3` may, in some run, not lie within an axis."""
+    length = moving_length(cut)
+    if length <= 0 or not isinstance(getattr(cut.start._raw, "trace", None), Stage):
+        return False
+    terms = terms_of(cut.start)
+    lowest = highest = terms.get(None, 0)
+    for counter, stride in terms.items():
+        if counter is not None and stride:
+            if counter not in session.counters:
+                return True
+            reach = stride * (session.counters[counter][1] - 1)
+            lowest, highest = lowest + min(reach, 0), highest + max(reach, 0)
+    return lowest < 0 or highest + length > size
 
 
 def repeat(

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from typegrad._compiler.frontend.heap import Position
+from typegrad._compiler.frontend.objects import HOLDERS
 from typegrad._compiler.frontend.origins import Origin
-from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer
+from typegrad._core.primitive import as_dtype
+from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer, zeros
+from typegrad._ops.elementwise import maximum
 from typegrad._ops.indexing import take
-from typegrad._ops.tapes import load
+from typegrad._ops.tapes import load, store
 from typegrad._trees.containers import Shell
 from typegrad._values import kinds
 from typegrad._values.arithmetic import as_mask
 from typegrad._values.base import Kind, wrap
 from typegrad._values.standins import Number, StagedArray, python_number
 
+LONG = 32  # A longer list of like items is handled as a whole, and a loop over it is staged.
 LONGEST = 2**40  # No list has more items, and no loop that ends makes more trips.
 
 
@@ -140,6 +146,23 @@ class Size:
         return self.base + self.extra if self.extra else self.base
 
 
+class Slots(NamedTuple):
+    """Where the items of a list lie on its tapes, once some have been removed or replaced.
+
+    A slot is written only once, so that derivatives can read it. New items go to unused ones.
+    """
+
+    shifts: Raw  # A tape: from each place in the list to its item's slot.
+    first: Raw  # The place of the first item.
+    used: Raw
+
+    def of(self, place: Raw) -> Raw:
+        return place + load(self.shifts, place)
+
+
+_SLOTS = (Spec((), INT, tape=True), Spec((), INT), Spec((), INT))
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The items of a list, with one array or tape for each leaf of their common layout.
@@ -152,12 +175,55 @@ class Rows:
     columns: Sequence[Raw]
     is_taped: bool
     last: Sequence[Raw] = ()  # With tapes, the last item again, which loops read most often.
+    slots: Slots | None = None  # Without these, each item lies in the slot of its index.
 
     def at(self, index: Raw) -> Any:
         """The item at an index that is known to be in range."""
-        if self.is_taped:
-            return self.item.build(load(column, index) for column in self.columns)
-        return self.item.build(take(column, index, axis=0) for column in self.columns)
+        if not self.is_taped:
+            return self.item.build(take(column, index, axis=0) for column in self.columns)
+        slot = self.slots.of(self.slots.first + index) if self.slots else index
+        return self.item.build(load(column, slot) for column in self.columns)
+
+    def all_slots(self) -> Slots:
+        """`slots`, or what they would be. This and the methods below are for rows on tapes."""
+        return self.slots or Slots(zeros(_SLOTS[0]), np.int64(0), raw_index(self.size.value))
+
+    def appended(self, raws: Sequence[Raw]) -> Rows:
+        index, size = raw_index(self.size.value), Size(self.size.base, self.size.extra + 1)
+        if self.slots:
+            return replace(self._written(index, raws), size=size, last=raws)
+        return replace(self, size=size, columns=stored(self.columns, index, raws), last=raws)
+
+    def replaced(self, index: Raw, raws: Sequence[Raw]) -> Rows:
+        return self._written(index, raws)._with_last()
+
+    def shortened(self, *, at_front: bool) -> Rows:
+        slots, size = self.all_slots(), Size(self.size.base, self.size.extra - 1)
+        if at_front:
+            return replace(self, size=size, slots=slots._replace(first=slots.first + 1))
+        return replace(self, size=size, slots=slots)._with_last()
+
+    def _written(self, index: Raw, raws: Sequence[Raw]) -> Rows:
+        slots = self.all_slots()
+        place = slots.first + index
+        # A store adds to what the slot holds.
+        shifts = store(slots.shifts, place, slots.used - slots.of(place))
+        columns = stored(self.columns, slots.used, raws)
+        return replace(self, columns=columns, slots=Slots(shifts, slots.first, slots.used + 1))
+
+    def _with_last(self) -> Rows:
+        slots = self.all_slots()
+        slot = slots.of(maximum(slots.first + raw_index(self.size.value) - 1, 0))
+        return replace(self, last=[load(column, slot) for column in self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What a list holds in place of its items if it is a row of a table."""
+
+    table: list[Any]
+    index: Raw
+    verify: Callable[[], None]  # Ends the trace if another row may have taken its place.
 
 
 @dataclass(frozen=True)
@@ -167,12 +233,18 @@ class Table:
     item: Layout
     size: Size | None
     is_taped: bool
+    has_slots: bool = False
+
+    @staticmethod
+    def of(rows: Rows) -> Table:
+        return Table(rows.item, rows.size, rows.is_taped, rows.slots is not None)
 
     def specs(self) -> list[Spec]:
         if self.size is None:
-            return [Spec((), INT), *Table(self.item, Size(None, 0), True).specs()]
+            return [Spec((), INT), *replace(self, size=Size(None, 0), is_taped=True).specs()]
         if self.is_taped:
-            return [*(spec._replace(tape=True) for spec in self.item.specs()), *self.item.specs()]
+            tapes = [spec._replace(tape=True) for spec in self.item.specs()]
+            return [*tapes, *self.item.specs(), *(_SLOTS if self.has_slots else ())]
         return [spec._replace(shape=(self.size.extra, *spec.shape)) for spec in self.item.specs()]
 
     def build(self, raws: Iterator[Raw]) -> Any:
@@ -182,7 +254,8 @@ class Table:
         size = self.size or Size(Number(next(raws), LONGEST), 0)
         columns = [next(raws) for _ in self.item.specs()]
         last = [next(raws) for _ in columns] if self.is_taped else []
-        return Rows(self.item, size, columns, self.is_taped, last)
+        slots = Slots(*(next(raws) for _ in _SLOTS)) if self.has_slots else None
+        return Rows(self.item, size, columns, self.is_taped, last, slots)
 
 
 Layout = Same | Leaf | Tree | Lost | Maybe | Choice | Table
@@ -200,4 +273,33 @@ def decided(x: Any) -> Any:
 
 def rows_in(x: Any) -> Rows | None:
     """The rows that stand for the items of `x`, if it is such a list."""
+    if view := view_in(x):
+        view.verify()
+        outer = rows_in(view.table)
+        assert outer is not None
+        x = outer.at(view.index)
     return x[0] if type(x) is list and x and isinstance(x[0], Rows) else None
+
+
+def view_in(x: Any) -> View | None:
+    return x[0] if type(x) is list and x and isinstance(x[0], View) else None
+
+
+def located(x: Any) -> tuple[Any, list[Raw]]:
+    """The outermost table that `x` is a row of, or `x` itself, and the indices from it to `x`."""
+    path: list[Raw] = []
+    while view := view_in(x):
+        x, path = view.table, [view.index, *path]
+    return x, path
+
+
+def stored(tapes: Sequence[Raw], slot: Raw, raws: Sequence[Raw]) -> list[Raw]:
+    return [store(tape, slot, raw, fresh=True) for tape, raw in zip(tapes, raws)]
+
+
+def raw_of(x: Any) -> Any:
+    return x._raw if isinstance(x, HOLDERS) else x
+
+
+def raw_index(i: Any) -> Raw:
+    return as_dtype(raw_of(i), INT)

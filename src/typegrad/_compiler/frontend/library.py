@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import typegrad
-from typegrad._compiler.frontend import objects, sequences, spans
+from typegrad._compiler.frontend import lists, objects, sequences, spans
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
-from typegrad._compiler.frontend.layouts import Leaf, Rows, Size, Table, rows_in
+from typegrad._compiler.frontend.layouts import LONG, Leaf, Rows, Size, Table, rows_in
 from typegrad._compiler.frontend.outside import OutsideArray
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
@@ -31,7 +31,7 @@ def snapshot(session: Session, x: Any) -> Any:
         return session.stands_for(OutsideArray(session.outside, source), x) if source else x
     if isinstance(x, Cursor | Indexed):
         return [snapshot(session, item) for item in sequences.elements(session, x)]
-    if rows := rows_in(x) or sequences.outside_numbers(session, x):
+    if rows := rows_in(x) or lists.outside_numbers(session, x):
         return session.stands_for([snapshot(session, item) for item in session.items([rows])], x)
     if objects.is_library(x) or open_container(x) is None:
         if source and isinstance(x, list):
@@ -79,9 +79,9 @@ def _on_whole_list(
     items = args[0]
     if isinstance(items, Cursor | Indexed):
         items = sequences.collect(session, sequences.iterate(session, items), function)
-    is_long = isinstance(items, list) and len(items) > sequences.LONG
+    is_long = isinstance(items, list) and len(items) > LONG
     is_outside = session.outside.source(items) is not None
-    rows = sequences.stacked(session, items) if rows_in(items) or (is_long and is_outside) else None
+    rows = lists.stacked(session, items) if rows_in(items) or (is_long and is_outside) else None
     item = rows and rows.item
     while is_constructor and isinstance(item, Table):
         item = item.item

@@ -1,8 +1,10 @@
 """Finds one layout for the values that different paths leave in a place, and flattens them."""
 
+import contextlib
 import enum
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,23 +24,22 @@ from typegrad._compiler.frontend.layouts import (
     Size,
     Table,
     Tree,
+    raw_index,
+    raw_of,
     rows_in,
+    stored,
+    view_in,
 )
 from typegrad._compiler.frontend.origins import same_value
 from typegrad._compiler.frontend.outside import Outside
 from typegrad._core.primitive import as_dtype
 from typegrad._core.structured import stage_loop
-from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, spec_of, zeros
+from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, Tracer, spec_of, zeros
 from typegrad._ops.indexing import set_at, take
 from typegrad._ops.shaping import stack
-from typegrad._ops.tapes import store
 from typegrad._values import kinds
 from typegrad._values.base import Value
 from typegrad._values.standins import Number, StagedArray
-
-
-def raw_of(x: Any) -> Any:
-    return x._raw if isinstance(x, objects.HOLDERS) else x
 
 
 class Merger:
@@ -67,9 +68,11 @@ class Merger:
         is_constant = objects.is_plain(x) or isinstance(x, np.ndarray | type)
         if is_constant or self._heap.predates(x, self._start):
             return Same(x)
-        self._heap.tie(x, self._position)
+        if view_in(x):
+            return self._lost
+        self._heap.copied(x, self._position)
         if rows := rows_in(x):
-            return Table(rows.item, rows.size if rows.size.base is None else None, rows.is_taped)
+            return replace(Table.of(rows), size=rows.size if rows.size.base is None else None)
         if (contents := objects.opened(x)) is None:
             return self._lost
         return self._tree(contents[0], [self.describe(child) for child in contents[1]])
@@ -85,7 +88,9 @@ class Merger:
             return (other and _joined_leaves(layout, other)) or self._lost
         if isinstance(layout, Lost):
             return layout
-        self._heap.tie(x, self._position)
+        if view_in(x):
+            return self._lost
+        self._heap.copied(x, self._position)
         if type(x) is list and not _fits_item_by_item(layout, x):
             return self._join_lists(layout, x)
         contents = self._outside.parts(x)
@@ -130,14 +135,15 @@ class Merger:
                 places = np.array([_place(option, options) for option in _options(x)], INT)
                 if not isinstance(x, OneOf):
                     return [places[0]]
-                index = as_dtype(raw_of(x.index), INT)
+                index = raw_index(x.index)
                 return [
                     index if x.options == options[: len(places)] else take(places, index, axis=0)
                 ]
-            case Table(item, size, is_taped):
+            case Table(item, size, is_taped, has_slots):
                 rows = self.as_rows(x, item, is_taped=is_taped)
-                length = [] if size else [as_dtype(raw_of(rows.size.value), INT)]
-                return [*length, *rows.columns, *rows.last]
+                length = [] if size else [raw_index(rows.size.value)]
+                slots = rows.all_slots() if has_slots else ()
+                return [*length, *rows.columns, *rows.last, *slots]
         return []
 
     def as_rows(self, items: Sequence[Any], item: Layout, *, is_taped: bool) -> Rows:
@@ -146,7 +152,7 @@ class Merger:
         if rows is None and is_taped and len(items) <= 2:
             return functools.reduce(self._with_item, items, _no_rows(item))
         if rows is None:
-            columns = [stack(raws) for raws in zip(*(self.flatten(item, x) for x in items))]
+            columns = [self._stacked(raws) for raws in zip(*(self.flatten(item, x) for x in items))]
             rows = Rows(item, Size(None, len(items)), columns, is_taped=False)
         if rows.item == item and rows.is_taped == is_taped:
             return rows
@@ -159,10 +165,15 @@ class Merger:
             return None
         return self._with_item(self.as_rows([rows], item, is_taped=True), x)
 
+    def _stacked(self, raws: Sequence[Raw]) -> Raw:
+        """What no loop or branch has computed is stacked once, outside of them all."""
+        top = self._outside.stage
+        is_at_top = all(raw.trace is top for raw in raws if isinstance(raw, Tracer))
+        with top if is_at_top else contextlib.nullcontext():
+            return stack(raws)
+
     def _with_item(self, rows: Rows, x: Any) -> Rows:
-        slot, raws = as_dtype(raw_of(rows.size.value), INT), self.flatten(rows.item, x)
-        size = Size(rows.size.base, rows.size.extra + 1)
-        return Rows(rows.item, size, _stored(rows.columns, slot, raws), True, raws)
+        return rows.appended(self.flatten(rows.item, x))
 
     def _copied(self, rows: Rows, item: Layout, *, is_taped: bool) -> Rows:
         size = rows.size if is_taped else Size(None, int(rows.size.value))
@@ -171,7 +182,7 @@ class Merger:
         def copy(i: Raw, state: list[Raw]) -> tuple[bool, list[Raw]]:
             raws = self.flatten(item, rows.at(i))
             if is_taped:
-                return True, [*_stored(state[:width], i, raws), *raws]
+                return True, [*stored(state[:width], i, raws), *raws]
             return True, [set_at(column, raw, i, axis=0) for column, raw in zip(state, raws)]
 
         state = list(map(zeros, Table(item, size, is_taped).specs()))
@@ -201,9 +212,11 @@ class Merger:
         """The layout of `x`, one level deep."""
         if leaf := _leaf(x):
             return leaf
-        self._heap.tie(x, self._position)
+        if view_in(x):
+            return self._lost
+        self._heap.copied(x, self._position)
         if rows := rows_in(x):
-            return Table(rows.item, rows.size, rows.is_taped)
+            return Table.of(rows)
         contents = self._outside.parts(x)
         return Tree(contents[0], tuple(map(Same, contents[1]))) if contents else self._lost
 
@@ -212,9 +225,10 @@ class Merger:
             examples = [_example(child) for child in layout.children]
             item = self.common(examples) if examples else None
             size: Size | None = Size(None, len(examples))
-            is_taped = False
+            is_taped = has_slots = False
         elif isinstance(layout, Table):
-            item, size, is_taped = layout.item, layout.size, layout.is_taped
+            item, size = layout.item, layout.size
+            is_taped, has_slots = layout.is_taped, layout.has_slots
         else:
             return self._lost
         if rows := rows_in(x):
@@ -222,6 +236,7 @@ class Merger:
             # Where the length stays put, arrays serve: their items can be replaced in place.
             join = all if rows.size.base is None else any
             other_size, is_taped = rows.size, join([is_taped, rows.is_taped])
+            has_slots = has_slots or rows.slots is not None
         else:
             contents = self._outside.parts(x)
             item, other_size = (
@@ -230,7 +245,9 @@ class Merger:
             )
         if isinstance(item, Lost):
             return item
-        return Table(item, size, is_taped) if size == other_size else Table(item, None, True)
+        if size != other_size:
+            return Table(item, None, True, has_slots)
+        return Table(item, size, is_taped or has_slots, has_slots)
 
     def _join_optional(self, layout: Layout, x: Any, absents: Sequence[Any]) -> Layout:
         if isinstance(layout, Same) and _interchangeable(layout.value, x):
@@ -281,10 +298,6 @@ def _present(x: Any, absent: Any) -> Any:
 def _no_rows(item: Layout) -> Rows:
     empty = Table(item, Size(None, 0), is_taped=True)
     return empty.rows(map(zeros, empty.specs()))
-
-
-def _stored(tapes: Sequence[Raw], slot: Raw, raws: Sequence[Raw]) -> list[Raw]:
-    return [store(tape, slot, raw, fresh=True) for tape, raw in zip(tapes, raws)]
 
 
 def _fits_item_by_item(layout: Layout, x: list[Any]) -> bool:

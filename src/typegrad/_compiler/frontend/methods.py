@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import numeric, objects, operators, prelude, sequences
+from typegrad._compiler.frontend import lists, numeric, objects, operators, prelude, sequences
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
@@ -43,13 +43,20 @@ def _of_container(
 ) -> Any:
     match receiver, name:
         case list(), "append":
-            return sequences.append(session, receiver, *args)
+            return lists.append(session, receiver, *args)
         case list(), "extend":
             items = session.run(list, receiver) if args[0] is receiver else args[0]
             return session.run(prelude.extend, receiver, items)
+        case list(), "pop" | "insert" if rows_in(receiver) or session.is_moving(tuple(args[:1])):
+            key = args[0] if args else -1
+            if name == "pop" and type(key) is int and key in (0, -1):
+                return lists.pop_end(session, receiver, key)
+            return session.run(getattr(prelude, name), receiver, *args)
         case list(), "copy":
             return session.run(list, receiver)
         case list(), "sort":
+            if session.is_table(receiver):
+                raise session.hints.conflict(None)
             receiver[:] = session.apply(sorted, [receiver], keywords)
             return None
         case list() | tuple(), "index" | "count":
@@ -67,6 +74,6 @@ def _of_container(
         case set(), _:
             args = [session.run(set, x) for x in args]
     if rows_in(receiver):
-        sequences.expand(session, receiver)
+        lists.expand(session, receiver)
     result = getattr(operators.shallow(session, receiver), name)(*args, **keywords)
     return session.received(result)

@@ -7,21 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from typegrad._compiler.frontend import numeric, objects, prelude, sequences, spans
+from typegrad._compiler.frontend import integers, lists, numeric, objects, prelude, sequences, spans
 from typegrad._compiler.frontend.attributes import special
-from typegrad._compiler.frontend.control import Condition, require
+from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
-from typegrad._compiler.frontend.layouts import rows_in
+from typegrad._compiler.frontend.layouts import raw_of, rows_in
 from typegrad._compiler.frontend.library import snapshot
-from typegrad._compiler.frontend.merging import raw_of
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
-from typegrad._core.primitive import as_dtype
-from typegrad._core.tracing import BOOL, FLOAT32, INT
-from typegrad._ops.elementwise import power
+from typegrad._core.tracing import BOOL, FLOAT32
 from typegrad._values import kinds
 from typegrad._values.base import Value
-from typegrad._values.standins import Number, StagedArray, python_number, terms_of
+from typegrad._values.standins import Number, StagedArray, python_number
 
 
 class Operator(NamedTuple):
@@ -83,10 +80,11 @@ def binary(session: Session, op: Operator, a: Any, b: Any) -> Any:
         return spans.apply(op.function, [a, b])
     if isinstance(a, Value) or isinstance(b, Value):
         return op.function(snapshot(session, a), snapshot(session, b))
-    if (whole := _on_staged_integers(op, a, b)) is not None:
-        return session.outside.derived(whole, op.function, a, b)
-    if _is_for_number(session, op, a, b):
-        return session.outside.compute(op.function, a, b)
+    with integers.watched(session):
+        if (whole := integers.as_arithmetic(op.function, a, b)) is not None:
+            return session.outside.derived(whole, op.function, a, b)
+        if _is_for_number(session, op, a, b):
+            return session.outside.compute(op.function, a, b)
     # A dtype equals the class that it is named by, though it is another object.
     has_dtype = isinstance(a, np.dtype) or isinstance(b, np.dtype)
     is_equality = op.function in (operator.eq, operator.ne) and not has_dtype
@@ -112,7 +110,7 @@ def in_place(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if method or not hasattr(type(a), name):
         return binary(session, op, a, b)
     numeric.will_change(session, a)
-    sequences.expand(session, a)
+    lists.expand(session, a)
     other = shallow(session, b) if isinstance(a, dict) else numeric.concrete(session, b)
     return getattr(operator, name)(a, other)
 
@@ -187,32 +185,6 @@ def _is_for_number(session: Session, op: Operator, *operands: Any) -> bool:
     is_single = any(getattr(raw_of(x), "dtype", None) == FLOAT32 for x in operands)
     is_computed = any(isinstance(x, Number) and not session.outside.source(x) for x in operands)
     return is_computed or not is_single
-
-
-def _on_staged_integers(op: Operator, a: Any, b: Any) -> Any:
-    """Powers, shifts and masks of low bits, as arithmetic. None for any other operation."""
-    if not all(type(x) is int or (isinstance(x, Number) and x._raw.dtype == INT) for x in (a, b)):
-        return None
-    if op.function is operator.pow and isinstance(b, Number):
-        # A negated counter, as in `10 ** -k`, gives floats.
-        is_negated = all(factor <= 0 for factor in terms_of(b).values())
-        return (a * 1.0) ** b if is_negated else _whole_power(a, b)
-    if op.function in (operator.lshift, operator.rshift) and Number in (type(a), type(b)):
-        if type(b) is int and not 0 <= b < 62:
-            return None
-        factor = 2**b if type(b) is int else _whole_power(2, b)
-        return a * factor if op.function is operator.lshift else a // factor
-    is_mask = op.function is operator.and_ and type(b) is int and 0 < b < 2**61 and not b & (b + 1)
-    return a % (b + 1) if is_mask and isinstance(a, Number) else None
-
-
-def _whole_power(base: Any, exponent: Number) -> Any:
-    if type(base) is int and base == -1:
-        return base**exponent
-    result = (base * 1.0) ** exponent
-    is_exact = (exponent >= 0) & (abs(result) < 2.0**62)
-    require(is_exact, OverflowError, "a power is no integer of up to 62 bits")
-    return Number(power(as_dtype(raw_of(base), INT), exponent._raw))
 
 
 def _by_methods(session: Session, op: Operator, a: Any, b: Any) -> Any:

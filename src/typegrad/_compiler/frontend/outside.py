@@ -269,7 +269,7 @@ class Outside:
         elif isinstance(raw, np.ndarray) and not raw.ndim:
             origin, raw = item(origin, ()), raw[()]
         if origin not in self.inputs:
-            name = describe(origin).removesuffix("._raw") if self.stage.lean else None
+            name = describe(origin).removesuffix("._raw") if self.generality.arguments else None
             self.inputs[origin] = self.stage.input(Spec(raw.shape, raw.dtype), raw, name)
         return self.inputs[origin]
 

@@ -22,15 +22,21 @@ def sum(items: Iterable[Any], /, start: Any = 0) -> Any:
 
 
 def fsum(items: Iterable[Any], /) -> float:
-    total = lost = 0.0
+    total = lost = unbounded = 0.0
+    has_nan = False
     for item in items:
         term = float(item)
-        larger = total + term
-        lost += (total - larger) + term if abs(total) >= abs(term) else (term - larger) + total
-        total = larger
+        if math.isfinite(term):
+            larger = total + term
+            lost += (total - larger) + term if abs(total) >= abs(term) else (term - larger) + total
+            total = larger
+        else:
+            unbounded, has_nan = unbounded + term, has_nan | math.isnan(term)
     if not math.isfinite(total):
-        raise OverflowError("fsum met a number that is not finite")
-    return total + lost
+        raise OverflowError("intermediate overflow in fsum")
+    if math.isnan(unbounded) and not has_nan:
+        raise ValueError("-inf + inf in fsum")
+    return total + lost + unbounded
 
 
 def prod(items: Iterable[Any], /, *, start: Any = 1) -> Any:
@@ -126,6 +132,23 @@ def first(items: Iterable[Any], *default: Any) -> Any:
 def extend(target: list[Any], items: Iterable[Any]) -> None:
     for item in items:
         target.append(item)
+
+
+def pop(items: list[Any], index: int) -> Any:
+    item = items[index]
+    for i in range(index % len(items) + 1, len(items)):
+        items[i - 1] = items[i]
+    items.pop()
+    return item
+
+
+def insert(items: list[Any], index: int, item: Any) -> None:
+    count = len(items)
+    place = builtins.max(index + count, 0) if index < 0 else builtins.min(index, count)
+    items.append(item)
+    for i in range(count, place, -1):
+        items[i] = items[i - 1]
+    items[place] = item
 
 
 def map(function: Callable[..., Any], /, *iterables: Iterable[Any]) -> Iterator[Any]:

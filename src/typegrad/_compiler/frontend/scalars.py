@@ -1,5 +1,6 @@
 """The built-in, `math` and NumPy functions of plain numbers, on numbers that may be staged."""
 
+import functools
 import math
 import operator
 from typing import Any
@@ -7,17 +8,18 @@ from typing import Any
 import numpy as np
 
 import typegrad
-from typegrad._compiler.frontend import attributes, control, numeric, objects, prelude
+from typegrad._compiler.frontend import attributes, control, integers, numeric, objects, prelude
+from typegrad._compiler.frontend.layouts import raw_of
 from typegrad._compiler.frontend.library import snapshot
-from typegrad._compiler.frontend.merging import raw_of
 from typegrad._compiler.frontend.session import Session
 from typegrad._core.primitive import as_dtype
-from typegrad._core.tracing import FLOAT64, INT
+from typegrad._core.tracing import FLOAT64
 from typegrad._ops import elementwise as ops
 from typegrad._values import kinds
 from typegrad._values.standins import Number, python_number
 
 _BINARY = (math.atan2, math.hypot, math.pow, math.copysign, math.fmod)
+_OVERFLOWING = (math.exp, math.exp2, math.expm1, math.sinh, math.cosh)
 STAGED_MATH = (
     *(math.sqrt, math.cbrt, math.exp, math.expm1, math.log, math.log1p, math.log2, math.log10),
     *(math.sin, math.cos, math.tan, math.asin, math.acos, math.atan),
@@ -52,9 +54,7 @@ def as_float(session: Session, x: Any = 0.0) -> Any:
 def as_int(session: Session, x: Any = 0, *base: Any) -> Any:
     if not isinstance(x := _as_number(x), Number):
         return numeric.evaluate(session, int, [x, *base])
-    if x._raw.dtype.kind == "f":
-        control.require(abs(x) < 2.0**62, OverflowError, "a float is too large for an integer")
-    return session.outside.derived(Number(as_dtype(x._raw, INT)), int, x)
+    return session.outside.derived(integers.truncated(session, x), int, x)
 
 
 def rounded(session: Session, x: Any, ndigits: Any = None) -> Any:
@@ -77,9 +77,16 @@ def math_function(function: Any, session: Session, /, *args: Any) -> Any:
         return session.outside.compute(operator.truediv, *logs)
     if len(args) != arity or not is_staged:
         return numeric.evaluate(session, function, args)
-    result = staged(*(as_float(session, x) for x in args))
-    # Where the result is not finite, `math` mostly raises; the uncompiled run finds out.
-    control.require(python_number(ops.isfinite(result._raw)), ValueError, "math domain error")
+    numbers = [as_float(session, x) for x in args]
+    result, given = staged(*numbers), [as_dtype(raw_of(x), FLOAT64) for x in numbers]
+    # `math` raises for a NaN or an infinity in its result that was not in its arguments.
+    is_passed_on = functools.reduce(operator.or_, map(ops.isnan, given))
+    is_unbounded = ~functools.reduce(operator.and_, map(ops.isfinite, given))
+    is_fine = ops.isfinite(result._raw) | is_passed_on | (is_unbounded & ~ops.isnan(result._raw))
+    if function in _OVERFLOWING:
+        control.require(python_number(is_fine), OverflowError, "math range error")
+    else:
+        control.require(python_number(is_fine), ValueError, "math domain error")
     return session.outside.derived(result, function, *args)
 
 

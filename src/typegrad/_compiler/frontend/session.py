@@ -1,8 +1,10 @@
 """The state of one attempt at tracing a function."""
 
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
@@ -10,14 +12,25 @@ import numpy as np
 
 from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import Heap, Hints, Position
-from typegrad._compiler.frontend.layouts import Possibly, Rows, decided, rows_in
+from typegrad._compiler.frontend.layouts import (
+    LONG,
+    Possibly,
+    Table,
+    View,
+    decided,
+    located,
+    rows_in,
+    view_in,
+)
 from typegrad._compiler.frontend.merging import Merger
 from typegrad._compiler.frontend.origins import Fixed
-from typegrad._compiler.frontend.outside import Outside
+from typegrad._compiler.frontend.outside import Outside, as_array
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._compiler.frontend.syntax import Definition
 from typegrad._core.tracing import Raw, Tracer
+from typegrad._ops.indexing import take
 from typegrad._trees.containers import open_container
+from typegrad._values.standins import StagedArray
 
 MOST_UNROLLED = 5000  # Iterations in one trace that are written out one by one.
 
@@ -30,10 +43,19 @@ class Location(NamedTuple):
         return f"{self.filename}:{self.line}"
 
 
+@dataclass(frozen=True)
+class Options:
+    careful: bool = False  # Derivatives carry masks for untouched entries.
+    readable: bool = False  # For `source`: loops stay as they were written.
+    # For calls that other code has given up on. It assumes less, and unrolls longer loops.
+    thorough: bool = False
+
+
 class Session:
     """Also the `Frontend` through which library code reaches the user's functions."""
 
-    def __init__(self, outside: Outside, hints: Hints, where: Location, *, unrolled: int) -> None:
+    def __init__(self, outside: Outside, hints: Hints, where: Location, options: Options) -> None:
+        self.options = options
         self.outside = outside
         self.hints = hints
         self.heap = Heap(hints)
@@ -43,15 +65,19 @@ class Session:
         self.active: defaultdict[CodeType, list[int]] = defaultdict(list)
         self.handlers = 0  # How many `try` and `with` blocks may catch an exception.
         self.explicit: list[BaseException] = []  # What `raise` statements have raised for those.
-        self.unroll_allowance = unrolled  # Copies of a body that short loops may make.
+        # Copies of a body that short loops may make.
+        self.unroll_allowance = 1 if options.readable else 200 if options.thorough else 8
         self.tested_for_none: set[Hashable] = set()
         self.cells: dict[int, Any] = {}  # The variables of local closures, by the ids of cells.
         self.definitions: dict[CodeType, Definition | None] = {}
         self.notes: dict[Location, str] = {}  # What could not be staged.
         self.surprises: list[str] = []  # Errors in branches that no `raise` stands for.
         self.catches: list[Location] = []  # Handlers around staged steps that may raise.
+        self.widens: dict[Location, None] = {}  # Where an integer may outgrow machine code's.
         self.skips_checks = False
         self.counters: dict[Raw, tuple[Position, int]] = {}  # Each one's loop and trip count.
+        self.tables: dict[int, list[Any]] = {}  # By id.
+        self._era = self.heap.variable(0)
         self._unrolled = 0
         self._originals: dict[int, tuple[Any, Any]] = {}
 
@@ -142,14 +168,58 @@ class Session:
                 self.received(child, joined_at)
         return x
 
-    def row(self, rows: Rows, index: Raw | None) -> Any:
-        """An item of `rows`, or with None the last. It is a copy, which must not be changed."""
-        item = rows.item.build(iter(rows.last)) if index is None else rows.at(index)
+    def is_moving(self, key: Any) -> bool:
+        """Whether a number or a subscript holds something that only a run will know."""
+        if isinstance(key, slice):
+            key = (key.start, key.stop, key.step)
+        if isinstance(key, tuple):
+            return any(map(self.is_moving, key))
+        return objects.is_symbolic(key) and self.outside.source(key) is None
+
+    def staged_array(self, x: Any) -> Raw:
+        """The engine value of an array, be it staged, outside or the program's own."""
+        if isinstance(x, StagedArray):
+            return x._raw
+        source = self.outside.source(x)
+        return self.outside.array(source) if source else np.array(as_array(x))
+
+    def is_table(self, x: Any) -> bool:
+        """Whether the items of `x` are views."""
+        if not view_in(x):
+            return id(x) in self.tables
+        rows = rows_in(x)
+        return rows is not None and isinstance(rows.item, Table)
+
+    def retire_views(self) -> None:
+        """Note that a row has been replaced, which a view from before would not know."""
+        self.heap.write(self._era, self.heap.now())
+
+    def copy_of(self, item: Any) -> Any:
+        """Take over a copy of a list's item, which must not be changed."""
         return self.received(item, [None])
+
+    def item(self, x: Any, index: Raw) -> Any:
+        """An item of a list that holds rows, at an index that is known to be in range."""
+        rows, (root, path), era = rows_in(x), located(x), self._era.get()
+        assert rows is not None
+
+        def verify() -> None:
+            if self._era.get() is not era:
+                raise self.hints.conflict(None)
+
+        if self.is_table(x):
+            return self.copy_of([View(x, index, verify)])
+        if not path or root[0].is_taped:
+            return self.copy_of(rows.at(index))
+        # One step for all the indices spares a copy of the row.
+        raws = (take(column, *path, index, axis=0) for column in root[0].columns)
+        return self.copy_of(rows.item.build(raws))
 
     def items(self, x: Any) -> list[Any]:
         """The items of a list or tuple, one by one."""
         if rows := rows_in(x):
-            return [self.row(rows, np.int64(i)) for i in range(rows.size.value)]
+            if (count := operator.index(rows.size.value)) > LONG and not self.is_table(x):
+                x = [self.merger().as_rows(x, rows.item, is_taped=False)]
+            return [self.item(x, np.int64(i)) for i in range(count)]
         contents = self.outside.parts(x)
         return list(contents[1] if contents else x)

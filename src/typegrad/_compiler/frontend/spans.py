@@ -49,6 +49,7 @@ class Span:
     start: Raw
     stop: Raw
     bounds: object  # As they were written. Spans with equal bounds line up.
+    usual_length: int  # That of `x[i : i + 3]` where no end cuts it short. Otherwise 0.
 
     __getattr__ = __getitem__ = __len__ = __bool__ = needs_length
 
@@ -62,6 +63,15 @@ class Span:
 
     def at_position(self, i: Any) -> Any:
         return self.whole[Number(self.start, LONGEST) + i]
+
+    def as_vector(self) -> Any:
+        """For use with another vector, which a span of an unusual length would not fit."""
+        if not 0 < self.usual_length <= len(self.whole):
+            needs_length()
+        fits = ops.equal(self.length._raw, self.usual_length)
+        check(fits, error=ValueError, message="a slice is too short for the other operand")
+        start = Number(self.start, LONGEST)
+        return self.whole[start : start + self.usual_length]
 
     def filled(self, outside: float) -> Any:
         if not isinstance(self.whole, kinds.Differentiable):
@@ -98,20 +108,25 @@ def sliced(x: Any, key: Any) -> Span | None:
         return None
     ends = (cut.start, cut.stop)
     are_whole = all(end is None or _is_integer(end) for end in ends)
-    if cut.step is not None or not are_whole or moving_length(cut):
+    if cut.step is not None or not are_whole:
         return None
     whole = x[tuple(slice(None) if part is cut else part for part in parts)]
     size = len(whole)
     first, last = (default if end is None else end for end, default in zip(ends, (0, size)))
     start = _clipped(first, size)
     stop = ops.maximum(start, _clipped(last, size))
-    return Span(whole, start, stop, (size, _nonzero_terms(first), _nonzero_terms(last)))
+    bounds = (size, _nonzero_terms(first), _nonzero_terms(last))
+    return Span(whole, start, stop, bounds, moving_length(cut))
 
 
 def apply(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """An operator or an elementwise function, of spans that line up and of scalars."""
     spans = [x for x in args if isinstance(x, Span)]
     others = [x for x in args if not isinstance(x, Span)]
+    if any(isinstance(x, kinds.Differentiable) and x.shape for x in others):
+        result = function(*(x.as_vector() if isinstance(x, Span) else x for x in args))
+        # The product of a column and a row fits whatever their lengths.
+        return needs_length() if function is operator.matmul and result.ndim > 1 else result
     if any(span.bounds != spans[0].bounds for span in spans):
         needs_length()
     if function in _NEUTRAL:

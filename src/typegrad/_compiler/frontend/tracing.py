@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from typegrad._compiler.frontend import objects, sequences
+from typegrad._compiler.frontend import lists, objects, spans
 from typegrad._compiler.frontend.calls import Interpreter
 from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.heap import Hints
 from typegrad._compiler.frontend.layouts import Layout, Lost, Same, Table, Tree, rows_in
 from typegrad._compiler.frontend.origins import Argument, Guard, Origin
 from typegrad._compiler.frontend.outside import Outside
-from typegrad._compiler.frontend.session import Location, Session
+from typegrad._compiler.frontend.session import Location, Options, Session
 from typegrad._compiler.frontend.signals import Doubt, Raised, Refusal, Restart
 from typegrad._core.ir import Block, Var, suggest_name
 from typegrad._core.primitive import Primitive
@@ -22,7 +22,7 @@ from typegrad._core.tracing import Params, Raw
 from typegrad._transforms.parameters import parameters_of
 from typegrad._values.kinds import Scalar
 
-_MOST_STEPS = 100_000
+_MOST_STEPS = 500_000  # With those that only take long lists apart, which cost no machine code.
 _MOST_RESTARTS = 200
 
 
@@ -32,12 +32,12 @@ class Traced:
 
     block: Block
     inputs: Sequence[Origin]
-    values: Sequence[Raw]  # What the inputs hold in this call.
     guards: Sequence[Guard]
     result: Layout  # How the block's outputs make up the result.
     notes: Sequence[str]  # What could not be staged, and is guarded or unrolled.
     surprises: Sequence[str]  # Errors that were met in branches, which then count as raising.
     catches: Sequence[Location]  # Where the function may catch an error that ends the block.
+    widens: Sequence[Location]  # Where an integer may grow too large, which ends the block.
     skips_checks: bool  # Run-time checks of types and shapes were passed over.
 
 
@@ -75,22 +75,17 @@ def trace(
     args: Sequence[Any],
     keywords: Mapping[str, Any],
     generality: Generality,
-    *,
-    careful: bool = False,
-    readable: bool = False,
-    unrolled: int = 1,
+    options: Options,
 ) -> Traced | Refused:
     """Trace `function(*args, **keywords)`.
-
-    Loops of up to `unrolled` iterations in all are unrolled. `readable` asks for lean derivatives.
 
     Raises `UnderTransform` if the call reads a value of a transform around it.
     """
     hints = Hints()
     for attempt in range(_MOST_RESTARTS + 1):
-        stage = _TopStage(careful=careful, lean=readable)
+        stage = _TopStage(careful=options.careful)
         outside = Outside(stage, generality)
-        session = Interpreter(outside, hints, location_of(function), unrolled=unrolled)
+        session = Interpreter(outside, hints, location_of(function), options)
         stage.frontend = session
         try:
             if attempt == _MOST_RESTARTS:
@@ -107,7 +102,9 @@ def trace(
             reason, may_be_real = "calls functions too deeply for tracing", True
         except Exception as error:
             reason, may_be_real = _raises(error), True
-        break
+        if not hints.makes_tables:
+            break
+        hints.conflict(None)
     return Refused(reason, session.where, list(outside.guards), may_be_real)
 
 
@@ -135,17 +132,16 @@ def _trace(
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
     block, _ = outside.stage.finish(merger.flatten(layout, result))
     guards, notes = list(outside.guards), list(session.notes.values())
-    values = [outside.stage.evaluate(var) for var in block.inputs]
     inputs = list(outside.inputs)
     return Traced(
         block,
         inputs,
-        values,
         guards,
         layout,
         notes,
         session.surprises,
         session.catches,
+        list(session.widens),
         session.skips_checks,
     )
 
@@ -153,8 +149,10 @@ def _trace(
 def _countable(session: Session, x: Any) -> Any:
     """A result in which every list has a known length, and every snapshot is its original."""
     x = session.original(x)
+    if isinstance(x, spans.Span):
+        spans.needs_length()
     if rows_in(x):
-        rows = sequences.stacked(session, x)
+        rows = lists.stacked(session, x)
         assert rows is not None
         return session.items([rows]) if _holds_objects(rows.item) else [rows]
     if session.outside.source(x) or (contents := objects.opened(x)) is None:

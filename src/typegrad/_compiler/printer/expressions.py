@@ -72,9 +72,15 @@ def _span(span: range, size: int) -> str:
 
 
 class Speller:
-    """Spells expressions. `owners` are updated in place, so they must lend no views."""
+    """Spells expressions. `owners` are updated in place, so they must lend no views.
 
-    def __init__(self, module: Module, names: dict[Var, str], owners: set[Var]) -> None:
+    If the code `widens` integers, none may be NumPy's, which wrap around.
+    """
+
+    def __init__(
+        self, module: Module, names: dict[Var, str], owners: set[Var], *, widens: bool
+    ) -> None:
+        self._widens = widens
         self.module = module
         self.names = names
         self.owners = owners
@@ -86,7 +92,9 @@ class Speller:
         if isinstance(x, Var):
             return Code(self.names[x])
         if isinstance(x, Call):
-            return self._call(x)
+            is_element = x.dtype == INT and not x.shape and any(arg.shape for arg in x.args)
+            code = self._call(x)
+            return Code(f"int({code.text})") if is_element and self._widens else code
         if isinstance(x, Tape):
             return Code(self.module.tape(self.filled(x.shape, x.dtype.type(0))))
         if x.shape:
@@ -178,8 +186,11 @@ class Speller:
 
     def _spell_maximum(self, call: Call, a: Expression, b: Expression) -> str:
         # Python's function would lose a NaN, but integers have none.
-        function = "max" if call.dtype == INT and not call.shape else "np.maximum"
+        name = call.primitive.name
+        function = name[:3] if call.dtype == INT and not call.shape else f"np.{name}"
         return f"{function}({', '.join(self._with_one_firm([a, b]))})"
+
+    _spell_minimum = _spell_maximum
 
     def _spell_absolute(self, call: Call, x: Expression) -> str:
         return f"abs({self(x)})"
@@ -244,6 +255,8 @@ class Speller:
         return f"{'np.arange' if call.shape else 'range'}({size})[{self(index)}]"
 
     def _spell_load(self, call: Call, tape: Expression, slot: Expression) -> str:
+        if isinstance(tape, Tape):
+            return self.filled(tape.shape, tape.dtype.type(0))
         return f"{self(tape, ATOM)}[{self(slot)}]"
 
     def _spell_tape_length(self, call: Call, tape: Expression) -> Code:

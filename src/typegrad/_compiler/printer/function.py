@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import Generality, Refused, Traced, trace
+from typegrad._compiler.frontend import Generality, Options, Refused, Traced, trace
 from typegrad._compiler.frontend.origins import Argument, Origin
 from typegrad._compiler.passes import optimize
 from typegrad._compiler.printer.body import Writer, indented
 from typegrad._compiler.printer.expressions import Speller, dtype_name
+from typegrad._compiler.printer.integers import fills_arrays, without_limits
 from typegrad._compiler.printer.interface import Parameters, Result, is_passed
 from typegrad._compiler.printer.layout import wrapped
 from typegrad._compiler.printer.module import Module
@@ -27,10 +28,13 @@ from typegrad.errors import CompileError
 
 def source_text(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> str:
     traced = _traced(function, args, keywords)
-    block = optimize(traced.block, readable=True)
+    block = optimize(without_limits(traced.block), readable=True)
     if any(step.primitive.name == "guard" for step in block.walk()):
         raise _refusal(function, "; ".join(traced.notes) or "Python branches on a computed value")
     body = structured(block, block.inputs)
+    if traced.widens and fills_arrays(body):
+        reason = f"at {traced.widens[0]} an integer may outgrow the 64 bits that an array holds"
+        raise _refusal(function, f"{reason}; use floats, or take a remainder")
 
     names = Names(describe_values(block))
     stores = (step for step in block.walk() if step.primitive.name == "store")
@@ -40,7 +44,7 @@ def source_text(function: Any, args: Sequence[Any], keywords: Mapping[str, Any])
     given |= {Argument(name, name): x for name, x in keywords.items()}
     parameters = Parameters(given, names, module)
     name = names.reserve(_function_name(function))
-    spell = Speller(module, names.of, updated_in_place(body))
+    spell = Speller(module, names.of, updated_in_place(body), widens=bool(traced.widens))
 
     used = set(reads(body))
     lines = list(parameters.checks(traced.guards))
@@ -58,7 +62,7 @@ def source_text(function: Any, args: Sequence[Any], keywords: Mapping[str, Any])
 
 def _traced(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Traced:
     generality = Generality(arguments=True)
-    traced = trace(function, args, keywords, generality, careful=True, readable=True)
+    traced = trace(function, args, keywords, generality, Options(careful=True, readable=True))
     if isinstance(traced, Refused):
         if traced.may_be_real:
             given, named = parameters_of(function).conformed(args, keywords)

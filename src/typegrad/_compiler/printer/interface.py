@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -88,6 +89,14 @@ class Parameters:
                     f"source cannot print code for every {origins.describe(origin)}, since Python "
                     "itself needs its value; compute with typed values and tg's functions"
                 )
+            if type(value) is int or isinstance(value, np.integer):
+                raise CompileError(
+                    f"source cannot print code for every {origins.describe(origin)}, since Python "
+                    f"itself needs its value, as for a shape; to print the code for {value} alone, "
+                    "bind it with functools.partial or a lambda"
+                )
+            if isinstance(value, enum.Enum):
+                value, text = value.name, f"{text}.name"
             if type(value) in _LITERALS:
                 test = "is not" if value is None else "!="
                 message = f"this code was printed for {text} = {value!r}"

@@ -13,7 +13,7 @@ from typegrad._core.ir import Var
 _TAKEN = frozenset(
     [
         *("np", "scipy", "math", "operator", "functools", "itertools", "defaultdict", "namedtuple"),
-        *("abs", "bool", "float", "int", "list", "max", "range", "reversed", "slice", "zip"),
+        *("abs", "bool", "float", "int", "list", "max", "min", "range", "reversed", "slice", "zip"),
     ]
 )
 

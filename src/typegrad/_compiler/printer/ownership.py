@@ -26,8 +26,8 @@ def updated_in_place(body: Body) -> set[Var]:
         for statement in every_statement(body)
         if isinstance(statement, Assign) and statement.call.primitive.name in UPDATES
     }
-    moves = [(source, target) for source, target in _moves(body) if isinstance(source, Var)]
-    while more := {target for source, target in moves if source in owners} - owners:
+    flows = [(source, target) for source, target in moves(body) if isinstance(source, Var)]
+    while more := {target for source, target in flows if source in owners} - owners:
         owners |= more
     return owners
 
@@ -39,7 +39,8 @@ def maybe_borrowed(body: Body) -> Iterator[Var]:
             yield from statement.targets
 
 
-def _moves(body: Body) -> Iterator[tuple[Expression, Var]]:
+def moves(body: Body) -> Iterator[tuple[Expression, Var]]:
+    """Each value that a branch or a loop hands to a variable."""
     for statement in every_statement(body):
         if isinstance(statement, If):
             for branch in statement.branches:

@@ -15,7 +15,7 @@ from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Params
 
 UPDATES = frozenset(["set_at", "add_at", "store"])
-_FIRST_INDEX = {"take": 1, "set_at": 2, "add_at": 2}
+FIRST_INDEX = {"take": 1, "set_at": 2, "add_at": 2}
 _LARGEST_EXPRESSION = 6  # In operations, which is about what fits on a line.
 
 Expression: TypeAlias = Any  # A Var, a constant or a Call.
@@ -123,7 +123,7 @@ def _only_indices(block: Block) -> set[Var]:
     """The variables that are used only in subscripts, where NumPy checks their range itself."""
     indices, others = set(), set(variables(block.outputs))
     for step in block.steps:
-        first = _FIRST_INDEX.get(step.primitive.name, len(step.inputs))
+        first = FIRST_INDEX.get(step.primitive.name, len(step.inputs))
         others.update(variables(step.inputs[:first]))
         indices.update(variables(step.inputs[first:]))
     return indices - others
