@@ -87,7 +87,12 @@ ROWS = [
     ),
     as_in_numpy(
         "matmul",
-        lambda xp, t, a: (xp.matmul(t, a), xp.matmul(a, t), xp.matmul(a.T, a)),
+        lambda xp, t, a: (
+            xp.matmul(t, a),
+            xp.matmul(a, t),
+            xp.matmul(a.T, a),
+            xp.matmul(t[:, :, 1:], t),
+        ),
         *(tensor(2, 3, 4), matrix(4, 3)),
     ),
     Row("subtract_outer", tg.subtract_outer, np.subtract.outer, (column(3), row(2)), M),
@@ -100,7 +105,7 @@ ROWS = [
             (matrix(n, d, low=0, high=1), matrix(k, d, low=0, high=1)),
             M,
         )
-        for n, k, d in [(3, 4, 2), (45, 40, 20)]
+        for n, k, d in [(3, 4, 2), (2, 1, 17), (45, 40, 20)]
     ),
     as_in_numpy("kron", lambda xp, a, b: xp.kron(a, b), matrix(2, 3), matrix(3, 2), kind=M),
     as_in_numpy(
@@ -137,13 +142,20 @@ ROWS = [
     ),
     as_in_numpy(
         "flip roll",
-        lambda xp, a: (xp.flip(a), xp.flip(a, 1), xp.roll(a, -8), xp.roll(a, (1, 2), (0, 1))),
+        lambda xp, a: (
+            xp.flip(a),
+            xp.flip(a, 1),
+            xp.roll(a, -8),
+            xp.roll(a, 1, -1),
+            xp.roll(a, (1, 2), (0, 1)),
+        ),
         matrix(2, 3),
     ),
     as_in_numpy(
         "pad",
         lambda xp, a, s: (
             xp.pad(a, ((1, 0), (2, 1)), constant_values=s),
+            xp.pad(a, ((0, 2), (1, 0))),
             xp.pad(a, (1, 4), "reflect"),
             xp.pad(a[0], 2, "edge"),
         ),

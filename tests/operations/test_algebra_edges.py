@@ -6,22 +6,13 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from operation_helpers import nth, typed
 
 import typegrad as tg
-from typegrad import CV, Index, M, Scalar, Tensor, derive, linalg
+from typegrad import CV, Index, M, derive, linalg
 
 INF, NAN = math.inf, math.nan
 ROTATION = np.linalg.qr(np.arange(9.0).reshape(3, 3) ** 2 + 1).Q
-
-
-def nth(order, function, mode):
-    for _ in range(order):
-        function = derive(function, mode=mode)
-    return function
-
-
-def typed(x):
-    return (Scalar, CV, M, Tensor)[np.ndim(x)](x)
 
 
 def squared_eigenvalues(t):
@@ -188,6 +179,7 @@ CASES = {
         f"norm {order} at 0": (lambda a, order=order: linalg.norm(a, order), ZEROS, 1, ZEROS)
         for order in ("fro", "nuc", 2, 1, INF)
     },
+    "0-norm of a number": (lambda t: t * linalg.norm(t, 0), -3, 1, 1),
     "3-norm at 0": (lambda x: linalg.norm(x, 3), [0, 0], 1, [0, 0]),
 }
 
@@ -268,6 +260,12 @@ def test_sqdist_is_accurate_in_distant_clusters(coordinates, compiled_or_not):
     x = rng.normal(size=(80, coordinates)) + 1e8 * rng.integers(0, 3, (80, 1))
     expected = ((x[:, None] - x) ** 2).sum(2)
     np.testing.assert_allclose(compiled_or_not(distances)(M(x)).numpy(), expected, 1e-13)
+
+
+@pytest.mark.parametrize("values", [[1, 1e17, 1], [-INF, 2, INF]])
+def test_interp_is_exact_at_its_knots(values, run):
+    result = run(lambda x, y: tg.interp(x, x, y), CV([1, 2, 3]), CV(values))
+    assert result.numpy().tolist() == values
 
 
 def test_the_null_space_has_a_derivative(mode):

@@ -24,6 +24,7 @@ REFUSED = [
     (lambda: tg.full_like(U, U), KindError, "Scalar or a number"),
     (lambda: tg.one_hot([0.5], 2), KindError, "integers"),
     (lambda: tg.arange(0, 1, 0), UsageError, "step"),
+    (lambda: tg.arange(np.inf), UsageError, "finite"),
     (lambda: tg.linspace(0, 1, -1), UsageError, "negative"),
     (lambda: tg.diag(STACK), KindError, "Tensor"),
     (lambda: tg.tril(U), KindError, "Matrix or Tensor"),
@@ -47,6 +48,7 @@ REFUSED = [
     (lambda: tg.pad(U, -1), UsageError, "negative"),
     (lambda: tg.pad(U, (1, 2, 3)), ShapeError, "a pair"),
     (lambda: tg.pad(U, 1, "mirror"), UsageError, "'reflect'"),
+    (lambda: tg.pad(U, 1, constant_values=U), KindError, "pad takes a Scalar"),
     (lambda: tg.repeat(V, [1, 2]), ShapeError, "2 counts"),
     (lambda: tg.convolve(U, CV([])), ShapeError, "at least one"),
     (lambda: tg.interp(0.5, U, V), ShapeError, "one length"),
@@ -61,9 +63,11 @@ REFUSED = [
     (lambda: linalg.solve_triangular(SQUARE, U, "X"), UsageError, "trans"),
     (lambda: linalg.inv(np.eye(2)), KindError, r"wrap it in M\("),
     (lambda: linalg.lstsq(A, V), ShapeError, "as many rows"),
+    (lambda: linalg.pinv(A, "small"), KindError, "rcond"),
     (lambda: linalg.eigh(SQUARE, "X"), UsageError, "UPLO"),
     (lambda: linalg.qr(A, "raw"), UsageError, "'complete'"),
     (lambda: linalg.norm(U, "fro"), UsageError, "must be a number"),
+    (lambda: linalg.norm(Scalar(2), "nuc"), UsageError, "must be a number"),
     (lambda: linalg.norm(A, 3), UsageError, "'nuc'"),
     (lambda: linalg.norm(STACK, 1), ShapeError, "one or two axes"),
 ]
@@ -92,7 +96,7 @@ FAILURES = {
 }
 
 
-@pytest.mark.parametrize("n", [2, 9])
+@pytest.mark.parametrize("n", [2, 9, 40])
 @pytest.mark.parametrize("name", FAILURES)
 def test_a_failed_factorisation_raises(name, n, compiled_or_not):
     function, spoiler, words = FAILURES[name]

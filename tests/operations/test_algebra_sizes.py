@@ -1,13 +1,18 @@
 """Linear algebra and the structural functions on empty input, on large input, and their cost."""
 
 import math
+import subprocess
+import sys
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.special
+from operation_helpers import as_tuple, typed
 
 import typegrad as tg
-from typegrad import CV, M, Tensor, linalg
+from typegrad import CV, M, linalg
 from typegrad._core.staging import Stage
 from typegrad._core.tracing import FLOAT64, Spec
 from typegrad._values.base import wrap
@@ -15,14 +20,6 @@ from typegrad._values.base import wrap
 
 def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape)
-
-
-def typed(x):
-    return (CV, M, Tensor)[min(x.ndim, 3) - 1](x)
-
-
-def as_tuple(result):
-    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 # Calls that read the same with typegrad and NumPy, and the shapes to make them on.
@@ -78,7 +75,7 @@ def test_empty_input_to_the_other_functions():
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(
-    "shape", [(50, 50), (150, 90), (600, 3), (2, 20, 300), (2, 30, 5), (9, 4, 2)]
+    "shape", [(50, 50), (150, 90), (90, 1), (600, 3), (2, 20, 300), (2, 30, 5), (9, 4, 2)]
 )
 def test_each_way_of_substituting(shape, dtype):
     *stack, n, _ = shape
@@ -88,6 +85,55 @@ def test_each_way_of_substituting(shape, dtype):
             expected = scipy.linalg.solve_triangular(a, b, trans, lower)
             result = linalg.solve_triangular(typed(a), typed(b), trans, lower).numpy()
             np.testing.assert_allclose(result, expected, 0, 200 * np.finfo(dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("n", [1, 32, 33])
+@pytest.mark.parametrize("name", ["cholesky", "qr", "solve", "inv", "eigvalsh", "svdvals"])
+def test_small_and_large_matrices_agree_with_numpy(name, n):
+    a = normal(n, n) / n + 3 * np.eye(n)
+    arrays = [a, normal(n)] if name == "solve" else [a]
+    results = getattr(linalg, name)(*map(typed, arrays))
+    for result, expected in zip(as_tuple(results), as_tuple(getattr(np.linalg, name)(*arrays))):
+        np.testing.assert_allclose(result.numpy(), expected, 0, 1e-13, strict=True)
+
+
+def test_eigenvalues_alone_do_not_overlook_a_nan():
+    assert np.isnan(linalg.eigvalsh(M([[np.nan, 0], [0, 1]])).numpy()).any()
+
+
+@pytest.mark.parametrize("size", [1e-3, 1, 30, 1e4])
+def test_the_derivative_of_a_large_exponential(size, mode):
+    turn, step = np.linalg.qr(normal(40, 40)).Q, normal(40, 40)[::-1]
+    rates = -size * np.linspace(0, 1, 40)
+    gaps = rates[:, None] - rates
+    slopes = np.exp(np.maximum.outer(rates, rates)) * scipy.special.exprel(-abs(gaps))
+    expected = turn @ (slopes * (turn.T @ step @ turn)) @ turn.T
+    gradient = tg.grad(lambda a, w: (linalg.expm(a) * w).sum(), wrt=0, mode="reverse")
+    a = M(turn * rates @ turn.T)
+    if mode == "forward":
+        result = tg.jvp(lambda a: linalg.expm(a), (a,), (M(step),))[1]
+    else:
+        result = gradient(a, M(step))
+    np.testing.assert_allclose(result.numpy(), expected, 0, 1e-11)
+    assert np.isnan(gradient(a, M(step * np.nan)).numpy()).all()
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+@pytest.mark.parametrize("order", [1, 2, 7])
+def test_polygamma_of_few_and_many_entries(order, copies):
+    points = [1e-30, 0.3, 9.5, 2e4, 2e8, 1e30]
+    result = tg.special.polygamma(order, CV(points * copies)).numpy()
+    np.testing.assert_allclose(
+        result, [float(mpmath.psi(order, x)) for x in points] * copies, 1e-14
+    )
+
+
+def test_distances_of_few_points_import_no_scipy():
+    code = (
+        "import sys, typegrad as tg; tg.grad(lambda x: tg.sqdist(x, x).sum())(tg.M.ones(50, 3)); "
+        "sys.exit('scipy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_substitution_stays_stable_and_keeps_infinities_in_place():

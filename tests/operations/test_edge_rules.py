@@ -8,22 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from operation_helpers import nth, typed
 
 import typegrad as tg
 from typegrad import CV, M, Scalar, derive, special
 from typegrad.errors import DifferentiationError
 
 INF, NAN = math.inf, math.nan
-
-
-def nth(order, function, mode):
-    for _ in range(order):
-        function = derive(function, mode=mode)
-    return function
-
-
-def typed(x):
-    return (Scalar, CV, M)[np.ndim(x)](x)
 
 
 def assert_close(result, expected):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from operation_helpers import as_tuple
 
 import typegrad as tg
 from typegrad import CV, Scalar, _functions
@@ -26,10 +27,6 @@ FORWARD, REVERSE = ["forward"] * 3, ["reverse"] * 3
 every_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 both_precisions = pytest.mark.parametrize("dtype", TOLERANCES, ids=lambda dtype: dtype.__name__)
 only_float64 = pytest.mark.parametrize("dtype", [np.float64], ids=["float64"])
-
-
-def as_tuple(result):
-    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 class Line:

@@ -93,6 +93,11 @@ def test_stop_gradient_leaves_every_differentiation_and_takes_structures(mode, r
     assert run(tg.derive(tg.derive(f, mode=mode), mode=mode), Scalar(3)).item() == 6
 
 
+def test_nan_to_num_takes_replacements(run):
+    result = run(lambda x: tg.nan_to_num(x, nan=1, neginf=-2), CV([np.nan, -np.inf, np.inf, 3]))
+    assert result.numpy().tolist() == [1, -2, np.finfo(float).max, 3]
+
+
 def test_bad_options_are_named():
     with pytest.raises(ShapeError, match="axis=2"):
         tg.softmax(M.ones(2, 2), axis=2)

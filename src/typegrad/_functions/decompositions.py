@@ -12,11 +12,13 @@ from typegrad._ops import matrix_exponential, orthogonal, solving, spectral
 from typegrad._ops.matrices import from_blocks, identity
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import flatten, swap_last, total
-from typegrad._values.convert import integer
-from typegrad._values.kinds import CV, M, Tensor
+from typegrad._values.base import describe
+from typegrad._values.convert import integer, is_number
+from typegrad._values.kinds import CV, M, Scalar, Tensor
 from typegrad._values.operands import by_rank, promoted, raw_of
 from typegrad._values.standins import python_number
 from typegrad._values.typevars import C, K, N, R
+from typegrad.errors import KindError
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -154,7 +156,9 @@ def svdvals(a: Any) -> Any:
     return by_rank(spectral.singular_values(matrices(a, "svdvals")))
 
 
-def _pseudo_inverse(a: Raw, rcond: float | None) -> spectral.Inversion:
+def _pseudo_inverse(a: Raw, rcond: Any) -> spectral.Inversion:
+    if not (rcond is None or is_number(rcond) or isinstance(rcond, Scalar)):
+        raise KindError(f"rcond must be a number or None, but is {describe(rcond)}")
     # As in NumPy, a negative cutoff asks for the machine's precision.
     tolerance = None if rcond is None or rcond < 0 else float(rcond)
     return quietly(spectral.pseudo_inverse, a, tolerance)

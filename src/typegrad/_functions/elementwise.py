@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from typegrad._core.tracing import Raw
+from typegrad._functions.arguments import scalar
 from typegrad._ops import elementwise as ops
 from typegrad._ops.shortcuts import is_surely_false
 from typegrad._trees.tree import map_typed
@@ -17,7 +18,7 @@ from typegrad._values.base import outlived, wrap
 from typegrad._values.convert import integer
 from typegrad._values.discrete import mask_from
 from typegrad._values.kinds import Differentiable, Mask, Scalar
-from typegrad._values.operands import elementwise, number_raw, operands, unary
+from typegrad._values.operands import elementwise, operands, unary
 from typegrad._values.standins import python_number
 from typegrad._values.typevars import ElementsT, Number, ValueT, binary
 
@@ -241,18 +242,14 @@ def nan_to_num(
     """Replace NaN by `nan`, and infinities by the given numbers or else the largest finite ones."""
 
     def replace(x: Raw) -> Raw:
+        given = [n if n is None else scalar("nan_to_num", n, x.dtype) for n in (posinf, neginf)]
+        for_nan = scalar("nan_to_num", nan, x.dtype)
         if is_surely_false(~ops.isfinite(x)):
             return x
-        largest = float(np.finfo(x.dtype).max)
-        above = largest if posinf is None else posinf
-        below = -largest if neginf is None else neginf
-        result = x
-        for found, number in [
-            (ops.isnan(x), nan),
-            (ops.equal(x, np.inf), above),
-            (ops.equal(x, -np.inf), below),
-        ]:
-            result = ops.where(found, number_raw(number, x.dtype), result)
+        largest, result = np.finfo(x.dtype).max, ops.where(ops.isnan(x), for_nan, x)
+        for direction, number in zip((1, -1), given):
+            number = direction * largest if number is None else number
+            result = ops.where(ops.equal(x, direction * np.inf), number, result)
         return result
 
     return unary("nan_to_num", replace, x)

@@ -11,7 +11,7 @@ from typegrad._core.tracing import Raw, Shape
 from typegrad._functions.arguments import one_of
 from typegrad._ops import norms, spectral
 from typegrad._ops.elementwise import absolute, not_equal
-from typegrad._ops.matrices import column_sums, row_sums
+from typegrad._ops.matrices import as_columns, column_sums, row_sums
 from typegrad._ops.reductions import greatest, least
 from typegrad._ops.shaping import total, transpose
 from typegrad._values.base import describe
@@ -39,7 +39,7 @@ def norm(x: Any, ord: Order = None, axis: Axes = None) -> Any:
     """
     raw, axes = raw_of(x, "norm"), axes_of(x, axis, "norm")
     if not axes:
-        result = norms.flat_at_zero(absolute(raw))
+        result = quietly(_of_vectors, as_columns(raw), (raw.ndim,), 1 if ord is None else ord)
     elif ord is None or (ord == "fro" and len(axes) == 2):
         result = quietly(norms.euclidean, raw, axes)
     elif len(axes) == 1:

@@ -7,15 +7,13 @@ from __future__ import annotations
 
 from typing import Any, cast, overload
 
-import numpy as np
-
 from typegrad._core.tracing import Raw
 from typegrad._functions.arguments import matrices, mismatch, vectors, with_axes
 from typegrad._functions.contraction import einsum
 from typegrad._ops import elementwise as ops
 from typegrad._ops import products
+from typegrad._ops.determinants import cross_product
 from typegrad._ops.distances import squared_distances
-from typegrad._ops.indexing import take
 from typegrad._ops.matrices import as_columns
 from typegrad._ops.shaping import reshape
 from typegrad._values.base import wrap
@@ -113,16 +111,6 @@ def kron(a: Any, b: Any) -> Any:
 
 def _as_matrix(raw: Raw, kind: type) -> Raw:
     return as_columns(raw) if kind is CV else reshape(raw, (1, *raw.shape)) if kind is RV else raw
-
-
-def cross_product(a: Raw, b: Raw) -> Raw:
-    """Along the last axes, which have size 3."""
-    following = np.array([1, 2, 0])
-
-    def turned(x: Raw) -> Raw:
-        return take(x, following, axis=len(x.shape) - 1)
-
-    return turned(ops.subtract(ops.multiply(a, turned(b)), ops.multiply(turned(a), b)))
 
 
 @overload

@@ -120,7 +120,7 @@ def _widths(x: Any, given: Widths) -> list[tuple[int, int]]:
     if type(given) is int:
         return [(count(given, what), given)] * x.ndim
     try:
-        pairs = np.full((x.ndim, 2), np.array(given, object)).tolist()
+        pairs = np.broadcast_to(np.array(given, object), (x.ndim, 2)).tolist()
     except ValueError:
         raise ShapeError(
             f"pad takes one width, a pair, or a pair for each axis of {describe(x)}, not {given}"

@@ -203,7 +203,10 @@ def _interpolated(knots: Raw, values: Raw, x: Raw, left: Raw, right: Raw) -> Raw
     after = ops.minimum(ops.maximum(ordering.search(knots, x, right=True), 1), last)
     before = ops.maximum(after - 1, 0)
     x0, x1, y0, y1 = (take(table, i, axis=0) for table in (knots, values) for i in (before, after))
-    is_step = ops.equal(x0, x1)
-    width = where_rare(is_step, 1.0, x1 - x0)
-    inside = where_rare(is_step, y1, y0 + (x - x0) / width * (y1 - y0))
+    # Measuring from the knot that `x` is on makes the value there exact.
+    is_step, on_last, rise = ops.equal(x0, x1), ops.equal(x, x1), y1 - y0
+    start, level = where_rare(on_last, x1, x0), where_rare(on_last, y1, y0)
+    inside = level + (x - start) / where_rare(is_step, 1.0, x1 - x0) * rise
+    has_no_slope = is_step | (ops.equal(x, start) & ~ops.isfinite(rise))
+    inside = where_rare(has_no_slope, level, inside)
     return where_rare(x < x0, left, where_rare(x > x1, right, inside))

@@ -7,15 +7,11 @@ from __future__ import annotations
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
-import numpy as np
-
 from typegrad._core.tracing import Raw
 from typegrad._functions.arguments import mismatch, one_of, square
-from typegrad._functions.pairs import cross_product
 from typegrad._ops import determinants, solving
 from typegrad._ops import elementwise as ops
-from typegrad._ops.indexing import take
-from typegrad._ops.matrices import on_diagonal, row_sums
+from typegrad._ops.matrices import on_diagonal
 from typegrad._ops.shaping import broadcast_to, swap_last
 from typegrad._values.kinds import CV, M, Scalar, Tensor
 from typegrad._values.operands import by_rank, promoted, raw_of
@@ -171,18 +167,7 @@ def det(a: Tensor[K, N, N]) -> CV[K]: ...
 def det(a: Tensor) -> Any: ...
 def det(a: Any) -> Any:
     """The determinant. Its derivatives are right at singular matrices too."""
-    raw = square(a, "det")
-    n = raw.shape[-1]
-    if n not in (2, 3):
-        return by_rank(determinants.det(raw))
-    # The expansions of the smallest sizes compile to a few multiplications.
-    first, *others = (take(raw, np.int64(i), axis=raw.ndim - 2) for i in range(n))
-    if n == 3:
-        minors = cross_product(*others)
-    else:
-        swapped = take(others[0], np.array([1, 0]), axis=first.ndim - 1)
-        minors = ops.multiply(swapped, np.array([1, -1], raw.dtype))
-    return by_rank(row_sums(ops.multiply(first, minors)))
+    return by_rank(determinants.det(square(a, "det")))
 
 
 class SlogdetResult(NamedTuple, Generic[T]):

@@ -10,13 +10,17 @@ import numpy as np
 
 from typegrad._core.primitive import Unknown
 from typegrad._core.tracing import Raw, Spec
-from typegrad._ops.elementwise import stop_gradient
-from typegrad._ops.matrices import MatrixRoutine, matrix_sums
+from typegrad._ops.elementwise import multiply, subtract
+from typegrad._ops.indexing import take
+from typegrad._ops.library import LibraryRoutine
+from typegrad._ops.matrices import matrix_sums, row_sums
 from typegrad._ops.shaping import reshape, sum_to, swap_last
 from typegrad._ops.solving import inverse
 
+_FOLLOWING = {2: np.array([1, 0]), 3: np.array([1, 2, 0])}
 
-class _Slogdet(MatrixRoutine):
+
+class _Slogdet(LibraryRoutine):
     several_outputs = True
     may_raise = False
 
@@ -31,7 +35,7 @@ class _Slogdet(MatrixRoutine):
         return [None, matrix_sums(tangents[0] * inverse(swap_last(a)))]
 
 
-class _Det(MatrixRoutine):
+class _Det(LibraryRoutine):
     may_raise = False
     replays = True
 
@@ -43,8 +47,38 @@ class _Det(MatrixRoutine):
         return Spec(a.shape[:-2], a.dtype)
 
     def jvp(self, tangents: Sequence[Raw], result: Raw, a: Raw) -> Raw:
-        known = reshape(stop_gradient(result), (*result.shape, 1, 1))
-        return matrix_sums(tangents[0] * _cofactors(a, known))
+        return matrix_sums(tangents[0] * self.cofactors(a))
+
+    def cofactors(self, a: Raw) -> Raw:
+        return _cofactors(a)
+
+
+def _turned(x: Raw, axis: int) -> Raw:
+    """Each entry replaced by the next, cyclically, along a negative axis of size 2 or 3."""
+    return take(x, _FOLLOWING[x.shape[axis]], axis=len(x.shape) + axis)
+
+
+def cross_product(a: Raw, b: Raw) -> Raw:
+    """Along the last axes, which have size 3."""
+    return _turned(subtract(multiply(a, _turned(b, -1)), multiply(_turned(a, -1), b)), -1)
+
+
+class _SmallDet(_Det):
+    """Of size 2 or 3, where the expansion compiles to a few multiplications."""
+
+    def evaluate(self, a: Raw) -> Raw:
+        first, *others = (take(a, np.int64(i), axis=a.ndim - 2) for i in range(a.shape[-1]))
+        if len(others) == 2:
+            return row_sums(first * cross_product(*others))
+        return row_sums(first * (_turned(others[0], -1) * np.array([1, -1], a.dtype)))
+
+    formula = evaluate
+
+    def cofactors(self, a: Raw) -> Raw:
+        below = _turned(a, -2)
+        if a.shape[-1] == 3:
+            return cross_product(below, _turned(below, -2))
+        return _turned(below, -1) * np.array([[1, -1], [-1, 1]], a.dtype)
 
 
 def products_of_others(s: Raw, count: int) -> Raw:
@@ -79,8 +113,8 @@ def cofactors_of_diagonal(s: Raw, directions: Sequence[Raw]) -> Raw:
     return result
 
 
-class _Cofactors(MatrixRoutine):
-    """`(a, determinant, *directions)`: the gradient of `det`, differentiated along each direction.
+class _Cofactors(LibraryRoutine):
+    """`(a, *directions)`: the gradient of `det`, differentiated once along each direction.
 
     It is linear and symmetric in the directions and its own cotangent. Leading axes broadcast.
     """
@@ -88,10 +122,12 @@ class _Cofactors(MatrixRoutine):
     may_raise = False
 
     @staticmethod
-    def routine(a: Raw, determinant: Raw, *directions: Raw) -> Raw:
+    def routine(a: Raw, *directions: Raw) -> Raw:
+        # Determinant and inverse must come from the same elimination, whose rounding then cancels.
         # A subnormal determinant has lost digits that the cofactors may still have.
-        if not directions and (abs(determinant) >= np.finfo(a.dtype).tiny).all():
-            plain = determinant * np.linalg.inv(a).swapaxes(-1, -2)
+        tiny = np.finfo(a.dtype).tiny
+        if not directions and (abs(determinant := np.linalg.det(a)) >= tiny).all():
+            plain = determinant[..., None, None] * np.linalg.inv(a).swapaxes(-1, -2)
             if np.isfinite(plain).all():
                 return plain
         # In the basis of its singular vectors `a` is diagonal, where nothing need be inverted.
@@ -123,5 +159,10 @@ class _Cofactors(MatrixRoutine):
 
 
 slogdet = _Slogdet("slogdet")
-det = _Det("det")
+_det = _Det("det")
+_small_det = _SmallDet("small_det")
 _cofactors = _Cofactors("cofactors")
+
+
+def det(a: Raw) -> Raw:
+    return (_small_det if a.shape[-1] in _FOLLOWING else _det)(a)

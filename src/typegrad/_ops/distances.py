@@ -10,7 +10,8 @@ import numpy as np
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw, Spec, Tracer
 from typegrad._ops import elementwise as ops
-from typegrad._ops.matrices import MatrixRoutine, as_columns, as_rows, block, row_sums
+from typegrad._ops.library import LibraryRoutine
+from typegrad._ops.matrices import as_columns, as_rows, block, row_sums
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import flatten, reshape, swap_last, total
 
@@ -38,7 +39,7 @@ def distances_of_many(x: Raw, y: Raw) -> Raw:
     return result
 
 
-class _SquaredDistances(MatrixRoutine):
+class _SquaredDistances(LibraryRoutine):
     may_raise = False
     replays = True
 

@@ -1,60 +1,27 @@
-"""Parts of the matrices in the last two axes, and the base of the primitives that factor them."""
+"""Rows, columns, blocks, triangles and diagonals of the matrices in the last two axes."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from typegrad._core.primitive import Linear, Primitive
 from typegrad._core.staging import call_staged
 from typegrad._core.tracing import DType, Raw, Shape, Spec
-from typegrad._ops import lapack
 from typegrad._ops.elementwise import add, equal, less_equal, where
 from typegrad._ops.shaping import (
     along,
-    batch_all,
     broadcast_to,
     embed,
     reshape,
-    sum_to,
     swap_last,
     total,
     whole,
     window,
 )
-from typegrad.errors import LinAlgError
-
-
-class MatrixRoutine(Primitive):
-    """Applies `routine`, a self-contained function of NumPy and SciPy, to stacks of matrices.
-
-    The operands have one precision and the same leading axes. `source` prints `routine`, while
-    `small`, if there is one, gives the same sooner for operands that suit `lapack`.
-    """
-
-    routine: ClassVar[Callable[..., Raw]]
-    small: ClassVar[Callable[..., Raw] | None] = None
-    failure: ClassVar[str] = (
-        "a decomposition did not converge; does the matrix hold NaN or infinity?"
-    )
-    may_raise = True
-
-    def evaluate(self, *args: Raw, **params: Any) -> Raw:
-        small = type(self).small
-        try:
-            return (small if small and lapack.suits(args) else type(self).routine)(*args, **params)
-        except np.linalg.LinAlgError:
-            raise LinAlgError(self.failure) from None
-
-    def batch(self, size: int, batched: Sequence[bool], *args: Raw, **params: Any) -> Raw:
-        return self(*batch_all(size, batched, args), **params)
-
-    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
-        marks = reshape(matrix_sums(mask), (*mask.shape[:-2], 1, 1))
-        return marks if target == -1 else sum_to(marks, (*args[target].shape[:-2], 1, 1))
 
 
 def is_wide(a: Raw) -> bool:

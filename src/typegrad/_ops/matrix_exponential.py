@@ -10,11 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from typegrad._core.tracing import Raw, Spec
-from typegrad._ops.matrices import MatrixRoutine, block, from_blocks
+from typegrad._ops.library import LibraryRoutine
+from typegrad._ops.matrices import block, from_blocks
 from typegrad._ops.shaping import swap_last
 
 
-class _Expm(MatrixRoutine):
+class _Expm(LibraryRoutine):
     may_raise = False
     replays = True
 
@@ -31,7 +32,7 @@ class _Expm(MatrixRoutine):
         return _derivative(a, tangents[0])
 
 
-class _Derivative(MatrixRoutine):
+class _Derivative(LibraryRoutine):
     """`(a, e)`: the derivative at `a` along `e`."""
 
     may_raise = False
@@ -46,8 +47,8 @@ class _Derivative(MatrixRoutine):
         # A large direction would cause needless squarings, which lose accuracy.
         size = abs(e).max((-2, -1), keepdims=True)
         size[size == 0] = 1
-        # This takes half of the arithmetic, but is slow to start and squares more often.
-        if a.ndim == 2 and n >= 32 and abs(a).sum(0).max() < 1e3:
+        # SciPy's way takes half the time, but starts slowly and loses digits at large norms.
+        if a.ndim == 2 and n >= 32 and abs(a).sum(0).max() < 1e3 and np.isfinite(size).all():
             slope = expm_frechet(a, e / size, compute_expm=False, check_finite=False)
             return slope.astype(a.dtype, copy=False) * size
         doubled = np.zeros((*a.shape[:-2], 2 * n, 2 * n), a.dtype)

@@ -20,7 +20,7 @@ from typegrad._ops.elementwise import (
 )
 from typegrad._ops.reductions import greatest, least
 from typegrad._ops.shaping import restore_axes, total
-from typegrad._ops.shortcuts import constant, is_moderate
+from typegrad._ops.shortcuts import constant, is_moderate, where_rare
 
 # In both partials, sqrt(y) is zero where it is chosen. It is there for its infinite slope, without
 # which the Hessian of norm(x) ** 2 would come out as a wrong number.
@@ -69,7 +69,8 @@ def p_norm(x: Raw, axes: Shape, p: float) -> Raw:
         if p < 0:
             return power(powers, 1 / p)
         is_zero = equal(powers, 0.0)
-        return flat_at_zero(where(is_zero, powers, power(where(is_zero, 1.0, powers), 1 / p)))
+        roots = power(where_rare(is_zero, 1.0, powers), 1 / p)
+        return flat_at_zero(where_rare(is_zero, powers, roots))
 
     magnitudes = absolute(x)
     size = (greatest if p > 0 else least)(constant(magnitudes), axes=axes)

@@ -11,14 +11,14 @@ from typegrad._core.primitive import Discrete, as_dtype
 from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer, filled, ones, zeros
 from typegrad._ops import elementwise as ops
 from typegrad._ops.indexing import add_at, take
-from typegrad._ops.matrices import MatrixRoutine
+from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.sequences import head, tail
 from typegrad._ops.shaping import concatenate, flatten, reshape
 from typegrad._ops.shortcuts import constant, is_surely_false
 
 
-class _Argsort(MatrixRoutine, Discrete):
+class _Argsort(LibraryRoutine, Discrete):
     may_raise = False
 
     @staticmethod
@@ -29,7 +29,7 @@ class _Argsort(MatrixRoutine, Discrete):
         return Spec(x.shape, INT)
 
 
-class _Sort(MatrixRoutine):
+class _Sort(LibraryRoutine):
     """Of at least two entries."""
 
     may_raise = False

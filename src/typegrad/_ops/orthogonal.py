@@ -9,13 +9,14 @@ import numpy as np
 from typegrad._core.primitive import Discrete
 from typegrad._core.tracing import Raw, Spec
 from typegrad._ops import lapack
-from typegrad._ops.matrices import MatrixRoutine, as_rows, block, identity, is_wide, tril, triu
+from typegrad._ops.library import LibraryRoutine
+from typegrad._ops.matrices import as_rows, block, identity, is_wide, tril, triu
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import concatenate, swap_last
 from typegrad._ops.solving import solve, solve_triangular
 
 
-class _Qr(MatrixRoutine):
+class _Qr(LibraryRoutine):
     """`(q, r)` in reduced form, of matrices that are not wider than tall."""
 
     several_outputs = True
@@ -41,7 +42,7 @@ class _Qr(MatrixRoutine):
         return [x - matmul(q, upper), triu(matmul(upper, r))]
 
 
-class _ReflectorSigns(MatrixRoutine, Discrete):
+class _ReflectorSigns(LibraryRoutine, Discrete):
     """The signs that make orthonormal columns those of a product of Householder reflections."""
 
     may_raise = False

@@ -9,7 +9,7 @@ import numpy as np
 
 from typegrad._core.primitive import Product, Unknown, as_dtype
 from typegrad._core.tracing import Raw, Spec, filled, ones
-from typegrad._ops.matrices import MatrixRoutine
+from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.shaping import along, concatenate, embed, whole
 
@@ -28,7 +28,7 @@ def _backwards(x: Raw) -> Raw:
     return along(x, x.ndim - 1, range(x.shape[-1])[::-1])
 
 
-class _Cumprod(MatrixRoutine):
+class _Cumprod(LibraryRoutine):
     """Of at least two entries."""
 
     may_raise = False
@@ -46,7 +46,7 @@ class _Cumprod(MatrixRoutine):
         return _recurrence(tail(x), tangents[0] * earlier, reverse=False)
 
 
-class _Recurrence(MatrixRoutine):
+class _Recurrence(LibraryRoutine):
     """`(links, b)`: `y[i] = b[i] + links[i - 1] * y[i - 1]`, or the same from the other end."""
 
     may_raise = False
@@ -95,7 +95,7 @@ class _Recurrence(MatrixRoutine):
         return tail(reached) if reverse else head(reached)
 
 
-class _Convolve(MatrixRoutine, Product):
+class _Convolve(LibraryRoutine, Product):
     """`(a, b)`: all overlaps if `full`, or else those in which the shorter lies wholly."""
 
     may_raise = False

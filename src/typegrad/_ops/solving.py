@@ -12,8 +12,8 @@ from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Raw, Spec
 from typegrad._ops import lapack
 from typegrad._ops.elementwise import where
+from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.matrices import (
-    MatrixRoutine,
     as_columns,
     as_rows,
     block,
@@ -34,7 +34,7 @@ from typegrad.errors import LinAlgError
 _LARGEST_UNSPLIT = 160
 
 
-class _System(MatrixRoutine):
+class _System(LibraryRoutine):
     """`(a, b)`: the `x` for which `a @ x = b`, where `b` is a matrix too."""
 
     failure = (
@@ -156,7 +156,7 @@ class _SolveTriangular(_System):
         return cumsum(mask, axis=mask.ndim - 2, reverse=runs_down != (target == -1))
 
 
-class _Inverse(MatrixRoutine):
+class _Inverse(LibraryRoutine):
     failure = _System.failure
     replays = True
 
@@ -174,7 +174,7 @@ class _Inverse(MatrixRoutine):
         return matmul(y, matmul(tangents[0], -y))
 
 
-class _Cholesky(MatrixRoutine):
+class _Cholesky(LibraryRoutine):
     """The lower factor. Only the lower triangle is read."""
 
     failure = (

@@ -13,9 +13,9 @@ import numpy as np
 
 from typegrad._core.primitive import Discrete, as_dtype, quietly
 from typegrad._core.tracing import Raw, Spec, Tracer, ones
-from typegrad._ops.elementwise import absolute, equal, floor, where
+from typegrad._ops.elementwise import absolute, equal, trunc, where
+from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.matrices import (
-    MatrixRoutine,
     as_columns,
     as_rows,
     column_sums,
@@ -52,7 +52,7 @@ def _over_gaps(x: Raw, values: Raw) -> Raw:
     return where(is_own, 0.0, x / where(is_own, 1.0, gaps))
 
 
-class _Known(MatrixRoutine):
+class _Known(LibraryRoutine):
     """`(a, *known)`: of several results that were computed from `a`, the one at `position`."""
 
     position: ClassVar[int]
@@ -75,7 +75,7 @@ class _Known(MatrixRoutine):
         raise NotImplementedError
 
 
-class _Eigh(MatrixRoutine, Discrete):
+class _Eigh(LibraryRoutine, Discrete):
     """Ascending eigenvalues, and eigenvectors as columns. Only the lower triangle is read."""
 
     several_outputs = True
@@ -104,7 +104,7 @@ class _Eigenvectors(_Known):
         return matmul(vectors, _over_gaps(turned, _eigenvalues(a, *known)))
 
 
-class _Svd(MatrixRoutine, Discrete):
+class _Svd(LibraryRoutine, Discrete):
     """`(u, s, vh)` in reduced form, of matrices that are not wider than tall."""
 
     several_outputs = True
@@ -221,8 +221,8 @@ def _unit_near(size: Raw) -> Raw:
     """A power of two, so that dividing by it changes no digit."""
     if is_moderate(size, 1e6):
         return ones(size)
-    half = 0.5 * size  # The logarithm of the very largest numbers would round out of range.
-    return exp2(floor(log2(where(half > 0.0, half, 1.0))))
+    # The logarithm of the very largest numbers would round up, out of range.
+    return exp2(trunc(0.999 * log2(where(size > 0.0, size, 1.0))))
 
 
 def pseudo_inverse(a: Raw, tolerance: float | None) -> Inversion:
