@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from typegrad._autodiff.differentiation import Differentiation, Dual
 from typegrad._autodiff.higher_order import HigherOrder
-from typegrad._autodiff.linearize import Differentiation, Dual, linearize
+from typegrad._autodiff.linearize import linearize
 from typegrad._autodiff.maps import linear_map
-from typegrad._autodiff.records import Node, apply_map, combine, in_falling_rank, sweep_forward
-from typegrad._autodiff.tangents import Tangent
+from typegrad._autodiff.records import in_falling_rank, input_node
+from typegrad._autodiff.sweeps import apply_map, sweep_forward
+from typegrad._autodiff.tangents import Masked, Tangent, combine
 from typegrad._core.primitive import IEEE, Linear, Primitive, Product
 from typegrad._core.tracing import Params, Raw
 
@@ -22,22 +24,24 @@ class ForwardTrace(Differentiation):
         self.careful = careful
         self.widest = 1  # The number of elements in the largest value so far.
 
-    def inputs(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
-        """Values that count as being differentiated, even where a tangent is absent."""
-        return [Dual(self, x, tangent) for x, tangent in zip(values, tangents)]
-
-    def join(self, values: Sequence[Raw], tangents: Sequence[Tangent]) -> list[Raw]:
-        return [x if t is None else Dual(self, x, t) for x, t in zip(values, tangents)]
-
-    def _dual(self, value: Raw, tangent: Tangent) -> Dual:
+    def dual(self, value: Raw, tangent: Tangent) -> Dual:
         """A tangent may be absent, yet the value still counts as being differentiated."""
-        if value.shape:
-            self.widest = max(self.widest, math.prod(value.shape))
-        return Dual(self, value, tangent)
+        dual = Dual()
+        dual.trace = self
+        dual.value = value
+        dual.shape = shape = value.shape
+        dual.dtype = value.dtype
+        dual.tangent = tangent
+        if shape and (size := math.prod(shape)) > self.widest:
+            self.widest = size
+        return dual
 
-    def scaled(self, result: Raw, tangents: Sequence[Tangent], partials: Sequence[Raw]) -> Raw:
-        pushed = combine(tangents, partials, result.shape, result.dtype, self.careful)
-        return self._dual(result, pushed)
+    def scaled(
+        self, result: Raw, first: Tangent, by_first: Raw, second: Tangent, by_second: Raw
+    ) -> Dual:
+        dual = self.dual(result, None)
+        dual.tangent = combine(dual, self.careful, first, by_first, second, by_second)
+        return dual
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is not None:
@@ -49,13 +53,17 @@ class ForwardTrace(Differentiation):
             return self.join(*primitive.push(*self.split(args), **params))
         values, active, tangents = self.unpacked(args)
         result = primitive.apply(values, params)
+        is_dense = tangents[0] is not None and type(tangents[0]) is not Masked
+        if is_dense and isinstance(primitive, Linear) and primitive.only_moves(args):
+            values[0] = tangents[0]
+            return self.dual(result, primitive.apply(values, params))
+        nodes = [input_node(args[at]) for at in active]
         if isinstance(primitive, (Linear, Product)):
-            map = linear_map(primitive, values, active, params)
-            return self._dual(result, apply_map(map, tangents, self.careful))
-        nodes = [Node(values[at].shape, values[at].dtype) for at in active]
+            map = linear_map(primitive, values, active, nodes, params, result)
+            return self.dual(result, apply_map(map, tangents, self.careful))
         records = linearize(primitive, values, active, nodes, result, params)
         seeds = dict(zip(nodes, tangents))
         pushed = sweep_forward(in_falling_rank(records), seeds, records, self.careful)
         outputs = result if primitive.several_outputs else [result]
-        duals = [self._dual(x, t) if node else x for x, t, node in zip(outputs, pushed, records)]
+        duals = [self.dual(x, t) if node else x for x, t, node in zip(outputs, pushed, records)]
         return duals if primitive.several_outputs else duals[0]

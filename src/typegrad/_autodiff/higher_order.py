@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from typegrad._autodiff.records import Map, Node, Sums
+from typegrad._autodiff.records import Map
+from typegrad._autodiff.sums import Sums
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.ir import Step, Var
 from typegrad._core.primitive import Primitive
@@ -69,7 +70,8 @@ class BlockMap(Map):
         _, pushed = self.primitive.push(self.operands, self._per_operand(tangents), **self.params)
         return dict(enumerate(pushed))
 
-    def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        parents = self.parents
         cotangents = [cotangent.get(p) for p in range(len(self.reversible.outputs))]
         totals = self.reversible.pullback(cotangents, self._per_operand(map(sums.take, parents)))
         kept = (total for total, is_active in zip(totals, self.active) if is_active)

@@ -23,7 +23,7 @@ def pull_in_place(
     """Add the one cotangent in `held`, times each partial, to the total of that parent."""
     for count, (parent, partial) in enumerate(zip(parents, partials), start=1):
         term = held if count == len(parents) else held.copy()
-        if not parent.shape and _suit_dot(term[0], partial):
+        if not parent.shape and suit_dot(term[0], partial):
             term.append(np.vdot(term.pop(), partial))
         else:
             for factor in factors_of(partial):
@@ -40,7 +40,7 @@ def _multiply(held: list[Raw], factor: Raw) -> None:
     held.append(scale(held.pop(), factor, False) if needs_no_pass else held.pop() * factor)
 
 
-def _suit_dot(a: Raw, b: Raw) -> bool:
+def suit_dot(a: Raw, b: Raw) -> bool:
     """Whether BLAS can sum the products in one pass. In float32 it would lose digits."""
     is_alike = type(b) is np.ndarray and a.shape == b.shape and a.dtype == b.dtype == FLOAT64
     return bool(is_alike and a.flags.c_contiguous and b.flags.c_contiguous)

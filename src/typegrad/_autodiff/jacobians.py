@@ -70,7 +70,7 @@ def push(
 ) -> tuple[list[Raw], list[Tangent], int]:
     """One forward pass: the outputs, their tangents, and the size of the largest value."""
     with ForwardTrace(name, careful) as trace:
-        return *trace.split(function(trace.inputs(inputs, tangents))), trace.widest
+        return *trace.split(function([*map(trace.dual, inputs, tangents)])), trace.widest
 
 
 def partials(
@@ -153,7 +153,7 @@ def _pays_to_separate(recording: Recording, seeds: Sequence[Raw], widest: int) -
     loops would then each run several times.
     """
     is_large = widest >= (4096 if current_stage() is None else 32)
-    is_shared = (isinstance(node.map, Mixture | BlockMap) for node in recording.order)
+    is_shared = (isinstance(node, Mixture | BlockMap) for node in recording.order)
     return is_large and 0 < _count(seeds) <= _MOST_SINGLE_DIRECTIONS and not any(is_shared)
 
 

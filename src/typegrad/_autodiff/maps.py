@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from typegrad._autodiff.records import Map, Node, Sums
-from typegrad._autodiff.scattered import SPARSE
+from typegrad._autodiff.records import Map, Node
+from typegrad._autodiff.sums import SPARSE, Sums
 from typegrad._autodiff.tangents import (
     Masked,
     Tangent,
@@ -20,42 +20,39 @@ from typegrad._autodiff.tangents import (
     value_of,
 )
 from typegrad._core.primitive import Linear, Primitive, Unknown
-from typegrad._core.tracing import Params, Raw, Spec, is_tape, spec_of, zeros
+from typegrad._core.tracing import Params, Raw, is_tape, spec_of, zeros
 from typegrad._ops.elementwise import where
 from typegrad._ops.products import Outer, outer
 
-_unknown = functools.lru_cache(maxsize=1024)(Unknown)  # Shared, since records are many.
+
+class _UnknownTape(Unknown):
+    __slots__ = ()
+    tape = True
 
 
-def unknown(x: Raw) -> Unknown:
-    return _unknown(x.shape, x.dtype, type(x) is not np.ndarray and is_tape(x))
-
-
-class Rearrangement(Map):
-    """A `Linear` primitive. Masks go through it just as values do."""
+class _Application(Map):
+    """A primitive applied to `args`, of which those at the `active` positions have tangents."""
 
     __slots__ = ("active", "args", "params", "primitive")
+    primitive: Any
+    args: Sequence[Raw]
+    active: Sequence[int]
+    params: Params
 
-    def __init__(
-        self, primitive: Linear, args: Sequence[Raw], active: Sequence[int], params: Params
-    ) -> None:
-        self.primitive = primitive
-        self.params = params
-        self.active = active
-        self.args = [*args]
-        for position in active:
-            self.args[position] = unknown(args[position])
-        if len(active) < len(args):
-            # Of the floating-point constants too, only shapes are kept.
-            for position, arg in enumerate(self.args):
-                if type(arg) is not Unknown and arg.dtype.kind == "f":
-                    self.args[position] = spec_of(arg)
+    def saved(self) -> Iterable[Raw]:
+        return self.args
+
+
+class Rearrangement(_Application):
+    """A `Linear` primitive. Masks go through it just as values do."""
+
+    __slots__ = ()
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
-        if len(self.args) == 1 and type(tangents[0]) is not Masked and not self.primitive.pads:
-            return self.primitive.apply(tangents, self.params)
+        if self.primitive.only_moves(self.args) and type(tangents[0]) is not Masked:
+            return self.primitive.apply((tangents[0], *self.args[1:]), self.params)
         given = dict(zip(self.active, tangents))
-        data = {p: given.get(p) for p, arg in enumerate(self.args) if isinstance(arg, Spec)}
+        data = {p: given.get(p) for p, arg in enumerate(self.args) if arg.dtype.kind == "f"}
         values = {p: zeros(self.args[p]) if t is None else value_of(t) for p, t in data.items()}
         result = self._apply(values)
         dense = [t for t in data.values() if t is not None and type(t) is not Masked]
@@ -64,91 +61,101 @@ class Rearrangement(Map):
             return result
         if len(dense) == len(data) and not self.primitive.pads:
             return result
-        return masked(result, self._apply({p: mask_of(t, self.args[p]) for p, t in data.items()}))
+        masks = {p: mask_of(t, spec_of(self.args[p])) for p, t in data.items()}
+        return masked(result, self._apply(masks))
 
     def _apply(self, data: dict[int, Raw]) -> Raw:
         return self.primitive.apply([data.get(p, x) for p, x in enumerate(self.args)], self.params)
 
-    def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        primitive, parents = self.primitive, self.parents
         is_masked = type(cotangent) is Masked
         value = cotangent.value if is_masked else cotangent
-        shares = self.primitive.transpose(value, *self.args, **self.params)
-        if not is_masked and not (sums.careful and self.primitive.drops):
-            for at, position in enumerate(self.active):
-                sums.add(parents[at], shares[position])
-            return
-        mask = mask_of(cotangent, spec_of(value))
-        masks = self.primitive.transpose(mask, *self.args, **self.params)
-        for parent, position in zip(parents, self.active):
-            share, touched = shares[position], masks[position]
-            sums.add(parent, (Masked if type(share) in SPARSE else masked)(share, touched))
+        shares = primitive.transpose(value, *self.args, **self.params)
+        if is_masked or (sums.careful and primitive.drops):
+            mask = mask_of(cotangent, spec_of(value))
+            masks = primitive.transpose(mask, *self.args, **self.params)
+            for parent, position in zip(parents, self.active):
+                share, touched = shares[position], masks[position]
+                sums.add(parent, (Masked if type(share) in SPARSE else masked)(share, touched))
+        elif len(parents) == 1:
+            sums.add(parents[0], shares[self.active[0]])
+        else:
+            for parent, position in zip(parents, self.active):
+                sums.add(parent, shares[position])
 
-    def saved(self) -> Iterable[Raw]:
-        return self.args
 
-
-class Mixture(Map):
+class Mixture(_Application):
     """A primitive that is linear in each active operand alone, and mixes its entries."""
 
-    __slots__ = ("active", "args", "params", "primitive")
-
-    def __init__(
-        self, primitive: Primitive, args: Sequence[Raw], active: Sequence[int], params: Params
-    ) -> None:
-        self.primitive = primitive
-        self.params = params
-        self.active = active
-        self.args = args = [*args]
-        if len(active) == 1:  # No other operand's share needs this one's value.
-            args[active[0]] = unknown(args[active[0]])
+    __slots__ = ()
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
         result = None
         for position, tangent in zip(self.active, tangents):
-            if tangent is not None:
-                args = self._met_by(tangent, position, position)
-                args[position] = value_of(tangent)
-                term = self.primitive(*args, **self.params)
-                result = plus(result, self._reached(term, tangent, position, -1))
+            if tangent is None:
+                continue
+            args = [*self.args]
+            if type(tangent) is Masked:
+                self._clear_unmet(args, tangent, position, position)
+            args[position] = value_of(tangent)
+            term = self.primitive(*args, **self.params)
+            if type(tangent) is Masked:
+                term = restrict(term, self._spread(tangent, position, -1))
+            result = plus(result, term)
         return result
 
-    def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        for at, position in enumerate(self.active):
-            args = self._met_by(cotangent, -1, position)
-            share = self.primitive.transpose(value_of(cotangent), *args, **self.params)[position]
-            sums.add(parents[at], self._reached(share, cotangent, -1, position))
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        transpose, params, parents = self.primitive.transpose, self.params, iter(self.parents)
+        for position in self.active:
+            args = [*self.args]
+            args[position] = parent = next(parents)
+            if type(cotangent) is not Masked:
+                sums.add(parent, transpose(cotangent, *args, **params)[position])
+                continue
+            self._clear_unmet(args, cotangent, -1, position)
+            share = transpose(cotangent.value, *args, **params)[position]
+            share = outer(*share) if type(share) is Outer else share
+            sums.add(parent, restrict(share, self._spread(cotangent, -1, position)))
 
-    def _met_by(self, tangent: Tangent, source: int, position: int) -> list[Raw]:
-        """The operands as the one at `position` sees them.
-
-        There are zeros in those parts of a factor that no touched entry meets.
-        """
-        args = [*self.args]
-        if len(self.active) > 1:
-            args[position] = unknown(args[position])
-        if type(tangent) is Masked and self.primitive.has_factors:
-            for other, factor in enumerate(args):
-                if other != position and not is_surely_finite(factor):
-                    args[other] = where(self._spread(tangent, source, other), factor, 0.0)
-        return args
-
-    def _reached(self, result: Raw, tangent: Tangent, source: int, target: int) -> Tangent:
-        if type(tangent) is not Masked:
-            return result
-        result = outer(*result) if type(result) is Outer else result
-        return restrict(result, self._spread(tangent, source, target))
+    def _clear_unmet(self, args: list[Raw], tangent: Masked, source: int, position: int) -> None:
+        """Put zeros where the factors beside `position` meet no touched entry."""
+        for other, factor in enumerate(args if self.primitive.has_factors else ()):
+            if other != position and not is_surely_finite(factor):
+                args[other] = where(self._spread(tangent, source, other), factor, 0.0)
 
     def _spread(self, tangent: Masked, source: int, target: int) -> Raw:
         return self.primitive.spread(tangent.touched, source, target, *self.args, **self.params)
 
-    def saved(self) -> Iterable[Raw]:
-        return self.args
-
 
 def linear_map(
-    primitive: Primitive, args: Sequence[Raw], active: Sequence[int], params: Params
+    primitive: Primitive,
+    args: list[Raw],
+    active: Sequence[int],
+    parents: Sequence[Node],
+    params: Params,
+    result: Raw,
 ) -> Map:
-    """The map from the `active` operands of a primitive that is linear in them, or in each."""
-    if isinstance(primitive, Linear):
-        return Rearrangement(primitive, args, active, params)
-    return Mixture(primitive, args, active, params)
+    """The record of a primitive that is linear in its `active` operands, or in each of them.
+
+    It takes the list `args` over, and lets go of the values that it does not need.
+    """
+    map: _Application
+    if not isinstance(primitive, Linear):
+        map = Mixture()
+        if len(active) == 1:
+            args[active[0]] = parents[0]
+    else:
+        map = Rearrangement()
+        if len(args) == 1 or primitive.takes_indices:
+            args[0] = parents[0]
+        else:
+            args = [spec_of(x) if x.dtype.kind == "f" else x for x in args]
+            for position, parent in zip(active, parents):
+                args[position] = _UnknownTape.like(parent) if args[position].tape else parent
+    map.primitive = primitive
+    map.args = args
+    map.active = active
+    map.params = params
+    map.follow(parents, result.shape, result.dtype)
+    return map

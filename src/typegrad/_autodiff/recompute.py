@@ -6,17 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from typegrad._autodiff.records import (
-    Map,
-    Node,
-    Sums,
-    clock,
-    in_falling_rank,
-    output_nodes,
-    sweep_backward,
-    sweep_forward,
-)
+from typegrad._autodiff.records import Derived, Map, Node, clock, in_falling_rank, output_nodes
 from typegrad._autodiff.reverse import ReverseTrace
+from typegrad._autodiff.sums import Sums
+from typegrad._autodiff.sweeps import sweep_backward, sweep_forward
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.tracing import Raw, Tracer, innermost_value
 from typegrad.errors import DifferentiationError
@@ -35,7 +28,7 @@ def call_and_forget(name: str, function: Callable[[], Sequence[Raw]]) -> Sequenc
     inner = in_falling_rank(nodes, since=start)
     used = [*filter(None, nodes), *(parent for node in inner for parent in node.parents)]
     parents = [node for node in dict.fromkeys(used) if node.born < start]
-    map = _Recomputation(name, function, trace, start, parents, values)
+    map = _Recomputation(name, function, trace, start, values)
     return trace.join(values, output_nodes(map, parents, values, [bool(n) for n in nodes]))
 
 
@@ -46,17 +39,15 @@ class _Recomputation(Map):
         function: Callable[[], Sequence[Raw]],
         trace: ReverseTrace,
         start: int,
-        parents: Sequence[Node],
         values: Sequence[Raw],
     ) -> None:
         self.name = name
         self.function = function
         self.trace = trace
         self.start = start
-        self.parents = parents
         self.values = values
 
-    def _rerun(self) -> tuple[list[Node | None], list[Node]]:
+    def _rerun(self) -> tuple[list[Node | None], list[Derived]]:
         with self.trace.reopened():
             values, nodes = self.trace.split(self.function())
         if len(values) != len(self.values) or not all(map(_same, values, self.values)):
@@ -71,7 +62,7 @@ class _Recomputation(Map):
         seeds = dict(zip(self.parents, tangents))
         return dict(enumerate(sweep_forward(order, seeds, nodes, careful)))
 
-    def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
         nodes, order = self._rerun()
         for position, term in cotangent.items():
             if (node := nodes[position]) is not None:

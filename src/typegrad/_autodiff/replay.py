@@ -6,41 +6,41 @@ There, recording what a rule does to a tangent costs several times the arithmeti
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from typegrad._autodiff.linearize import linearize
-from typegrad._autodiff.records import (
-    Map,
-    Node,
-    Sums,
-    in_falling_rank,
-    sweep_backward,
-    sweep_forward,
-)
-from typegrad._autodiff.tangents import Masked, Tangent
+from typegrad._autodiff.records import Map, Node, in_falling_rank, input_node
+from typegrad._autodiff.sums import Sums
+from typegrad._autodiff.sweeps import sweep_backward, sweep_forward
+from typegrad._autodiff.tangents import Tangent
 from typegrad._core.ir import Block, Var
 from typegrad._core.primitive import OPEN_STAGES, Primitive
 from typegrad._core.staging import Stage
 from typegrad._core.tracing import DType, Params, Raw, Shape, Spec, Tracer
 
 _LARGEST_REPLAYED = 1 << 14  # A replay keeps all of its intermediate arrays until it ends.
+_SIZE, _SHAPE, _DTYPE = map(operator.attrgetter, ("size", "shape", "dtype"))
 
 
 def suits_replay(args: Sequence[Raw], result: Raw) -> bool:
-    if isinstance(result, Tracer) or OPEN_STAGES or result.size > _LARGEST_REPLAYED:
+    if isinstance(result, Tracer) or OPEN_STAGES:
         return False
-    return all(x.size <= _LARGEST_REPLAYED for x in args)
+    return max(result.size, *map(_SIZE, args)) <= _LARGEST_REPLAYED
 
 
 class Replay(Map):
     """The derivative of a primitive with one output, in the operands at the `active` positions."""
+
+    __slots__ = ("active", "args", "params", "primitive", "result")
 
     def __init__(
         self,
         primitive: Primitive,
         args: Sequence[Raw],
         active: Sequence[int],
+        parents: Sequence[Node],
         result: Raw,
         params: Params,
     ) -> None:
@@ -49,52 +49,52 @@ class Replay(Map):
         self.active = tuple(active)
         self.result = result
         self.params = params
-
-    def _records(self) -> tuple[list[Node], list[Node | None]]:
-        nodes = [Node(self.args[at].shape, self.args[at].dtype) for at in self.active]
-        outputs = linearize(self.primitive, self.args, self.active, nodes, self.result, self.params)
-        return nodes, outputs
+        self.follow(parents, result.shape, result.dtype)
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
-        inputs, outputs = self._records()
+        inputs = [*map(input_node, self.parents)]
+        outputs = linearize(self.primitive, self.args, self.active, inputs, self.result, self.params)
         seeds = dict(zip(inputs, tangents))
         return sweep_forward(in_falling_rank(outputs), seeds, outputs, careful)[0]
 
-    def swept(self, cotangent: Tangent, careful: bool) -> list[Tangent]:
-        """The active operands' cotangents, by way of records."""
-        (inputs, outputs), sums = self._records(), Sums(careful)
-        for output in filter(None, outputs):
-            sums.add(output, cotangent)
-        sweep_backward(in_falling_rank(outputs), sums)
-        return [sums.take(node) for node in inputs]
-
-    def pull(self, cotangent: Tangent, parents: Sequence[Node], sums: Sums) -> None:
-        if sums.careful or isinstance(cotangent, (Masked, Tracer)) or OPEN_STAGES:
-            shares = self.swept(cotangent, sums.careful)
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        values = (cotangent, self.result, *self.args)
+        if sums.is_plain:
+            shapes, dtypes = tuple(map(_SHAPE, values)), tuple(map(_DTYPE, values))
+            shares = _transposed(self.primitive, self.active, shapes, dtypes, **self.params)(values)
         else:
-            values = (cotangent, self.result, *self.args)
-            specs = tuple([(x.shape, x.dtype) for x in values])
-            shares = _transposed(self.primitive, self.active, specs, **self.params)(values)
-        for parent, share in zip(parents, shares):
-            if share is not None:
-                sums.add(parent, share)
+            shares = _swept(self.primitive, self.active, values, self.params, sums.careful)
+        sums.add_each(self.parents, shares)
 
     def saved(self) -> Iterable[Raw]:
         return (self.result, *self.args)
+
+
+def _swept(
+    primitive: Primitive, active: Sequence[int], values: Sequence[Raw], params: Params, careful: bool
+) -> list[Tangent]:
+    """From `(cotangent, result, *args)` to the active operands' cotangents, by way of records."""
+    cotangent, result, *args = values
+    inputs, sums = [input_node(args[at]) for at in active], Sums(careful, is_plain=False)
+    outputs = linearize(primitive, args, active, inputs, result, params)
+    sums.add_each(outputs, [cotangent])
+    sweep_backward(in_falling_rank(outputs), sums)
+    return [sums.take(node) for node in inputs]
 
 
 @functools.lru_cache(maxsize=256)
 def _transposed(
     primitive: Primitive,
     active: tuple[int, ...],
-    specs: tuple[tuple[Shape, DType], ...],
+    shapes: tuple[Shape, ...],
+    dtypes: tuple[DType, ...],
     /,
     **params: Any,
 ) -> Callable[[Sequence[Raw]], list[Raw]]:
-    """The function from `(cotangent, result, *args)` to the active operands' cotangents."""
+    """`_swept` for arrays of these shapes and precisions."""
     with Stage() as stage:
-        cotangent, result, *args = [stage.input(Spec(*spec)) for spec in specs]
-        shares = Replay(primitive, args, active, result, params).swept(cotangent, False)
+        values = [stage.input(Spec(shape, dtype)) for shape, dtype in zip(shapes, dtypes)]
+        shares = _swept(primitive, active, values, params, False)
     return _on_arrays(stage.finish(shares).block)
 
 

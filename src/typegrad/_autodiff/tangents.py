@@ -78,28 +78,32 @@ def restrict(tangent: Tangent, selected: Raw) -> Tangent:
 
 def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
     """Multiply by a partial derivative."""
-    if type(partial) is Only:
-        selected, partial = partial
-        if careful or type(tangent) is Masked:
-            tangent = restrict(tangent, selected)
-            if tangent is None:
-                return None
-        elif isinstance(selected, Tracer) or isinstance(tangent, Tracer):
-            tangent = where(selected, tangent, 0.0)
-        else:
-            tangent = tangent * selected  # Several times faster than `where`.
-    elif type(partial) is Multiple:
-        tangent, partial = scale(tangent, partial.number, careful), partial.value
-    if type(tangent) is Masked:
+    kind = type(partial)
+    if kind is float:
+        if partial == 1.0:
+            return tangent
+    elif kind is Only:
+        tangent = _selected(tangent, partial.selected, careful)
+        return None if tangent is None else scale(tangent, partial.factor, careful)
+    elif kind is Multiple:
+        return scale(scale(tangent, partial.number, careful), partial.value, careful)
+    if type(tangent) is np.ndarray:
+        if tangent.size > 1024 and not any(tangent.strides):
+            return _scaled_uniform(tangent, partial)
+    elif type(tangent) is Masked:
         value, touched = scale(tangent.value, partial, careful), tangent.touched
         if not is_surely_finite(partial):
             value = where(touched, value, 0.0)
         return Masked(value, broadcast_to(touched, value.shape))
-    if type(partial) is float and partial == 1.0:
-        return tangent
-    if type(tangent) is np.ndarray and tangent.size > 256 and not any(tangent.strides):
-        return _scaled_uniform(tangent, partial)
-    return -tangent if type(partial) is float and partial == -1.0 else tangent * partial
+    return -tangent if kind is float and partial == -1.0 else tangent * partial
+
+
+def _selected(tangent: Tangent, selected: Raw, careful: bool) -> Tangent:
+    if careful or type(tangent) is Masked:
+        return restrict(tangent, selected)
+    if isinstance(selected, Tracer) or isinstance(tangent, Tracer):
+        return where(selected, tangent, 0.0)
+    return tangent * selected  # Several times faster than `where`.
 
 
 def _scaled_uniform(tangent: Raw, partial: Raw) -> Raw:
@@ -124,6 +128,8 @@ def is_surely_finite(x: Raw) -> bool:
 
 def plus(a: Tangent, b: Tangent) -> Tangent:
     """The sum of two tangents of one shape."""
+    if type(a) is type(b) is np.ndarray:
+        return a + b
     if a is None or b is None:
         return b if a is None else a
     if type(a) is Masked:
@@ -150,6 +156,17 @@ def expanded(tangent: Tangent, shape: Shape, dtype: DType) -> Tangent:
     if tangent is None or (tangent.shape == shape and tangent.dtype is dtype):
         return tangent
     return broadcast_to(as_dtype(tangent, dtype), shape)
+
+
+def combine(
+    like: Raw, careful: bool, first: Tangent, by_first: Raw, second: Tangent, by_second: Raw
+) -> Tangent:
+    """The sum of two tangents times their partials, in the shape and precision of `like`."""
+    if first is not None:
+        first = expanded(scale(first, by_first, careful), like.shape, like.dtype)
+    if second is None:
+        return first
+    return plus(first, expanded(scale(second, by_second, careful), like.shape, like.dtype))
 
 
 def reduced(cotangent: Tangent, shape: Shape, dtype: DType) -> Tangent:

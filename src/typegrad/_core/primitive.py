@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from typegrad._core.tracing import (
     DType,
     Params,
     Raw,
+    Shape,
     Spec,
     Trace,
     Tracer,
@@ -28,11 +29,22 @@ T = TypeVar("T")
 # floating-point warnings for a tenth of what `np.errstate` costs.
 IEEE = contextvars.Context()
 IEEE.run(np.seterr, all="ignore")
+((_ERROR_STATE, _IGNORING),) = IEEE.items()
 
 
 def quietly(function: Callable[..., T], *args: Any, **keywords: Any) -> T:
     """Call engine code whose NumPy arithmetic may overflow or divide by zero."""
     return IEEE.copy().run(function, *args, **keywords)
+
+
+class Silence:
+    """`np.errstate(all="ignore")`, for code that may call users' and must keep their context."""
+
+    def __enter__(self) -> None:
+        self._token = _ERROR_STATE.set(_IGNORING)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _ERROR_STATE.reset(self._token)
 
 
 class _Staging(threading.local):
@@ -44,10 +56,23 @@ STAGING = _Staging()
 OPEN_STAGES: list[Trace] = []
 
 
-class Unknown(Spec):
+class Unknown:
     """Stands for an operand in which a linear map is being transposed."""
 
-    __slots__ = ()
+    __slots__ = ("dtype", "shape")
+    shape: Shape
+    dtype: DType
+    tape: ClassVar[bool] = False
+
+    @classmethod
+    def like(cls, x: Raw) -> Self:
+        unknown = cls()
+        unknown.shape, unknown.dtype = x.shape, x.dtype
+        return unknown
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
 
 class Only(NamedTuple):
@@ -167,6 +192,11 @@ class Linear(Primitive):
 
     pads: ClassVar[bool] = False  # Some outputs may be reached by no input.
     drops: ClassVar[bool] = False  # Some inputs may reach no output.
+    takes_indices: ClassVar[bool] = False  # All of its operands but the first are integers.
+
+    def only_moves(self, args: Sequence[Raw]) -> bool:
+        """Whether each entry of the result comes from the first operand."""
+        return (len(args) == 1 or self.takes_indices) and not self.pads
 
 
 class Product(Primitive):
@@ -203,12 +233,17 @@ class Elementwise(Primitive):
         self.integers = integers or boolean  # Whether it is defined on integers, too.
         self.boolean = boolean
 
+    def __call__(self, *args: Raw, **params: Any) -> Raw:
+        if params or len(args) > 2:
+            return self.apply(args, params)
+        return self.unary(args[0]) if len(args) == 1 else self.binary(args[0], args[1])
+
     def unary(self, x: Raw) -> Raw:
         """`self(x)`, with less to look at on the way."""
         if not isinstance(x, Tracer):
             return IEEE.copy().run(self.evaluate, x)
         if OPEN_STAGES or x.trace.closed:
-            return self(x)
+            return self.apply((x,), {})
         return IEEE.copy().run(x.trace.unary, self, x)
 
     def binary(self, a: Raw, b: Raw) -> Raw:
@@ -221,7 +256,7 @@ class Elementwise(Primitive):
         else:
             return IEEE.copy().run(self.evaluate, a, b)
         if OPEN_STAGES or trace.closed:
-            return self(a, b)
+            return self.apply((a, b), {})
         return IEEE.copy().run(trace.binary, self, a, b)
 
     def infer(self, *args: Raw, **params: Any) -> Spec:
@@ -269,6 +304,7 @@ class Composite(Elementwise):
 
 def as_dtype(x: Raw, dtype: DType) -> Raw:
     """`x`, which may be a Python number, in the given dtype."""
-    if not hasattr(x, "dtype"):
+    own = getattr(x, "dtype", None)
+    if own is None:
         return IEEE.copy().run(dtype.type, x)
-    return x if x.dtype == dtype else PRIMITIVES["cast"](x, dtype=dtype)
+    return x if own is dtype or own == dtype else PRIMITIVES["cast"](x, dtype=dtype)

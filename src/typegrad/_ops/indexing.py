@@ -71,6 +71,14 @@ class Scattered(NamedTuple):
     indices: Sequence[Raw]
     axis: int
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether `add_to` needs no pass over the array, as index arrays on several axes do."""
+        first, *others = self.indices
+        if first.ndim:
+            return not others and self.value.ndim == first.ndim
+        return not (others and _index_shape(others))
+
     def add_to(self, array: Raw) -> None:
         """Add to a contiguous array that nothing else refers to."""
         values, indices, axis = self
@@ -88,7 +96,7 @@ class Scattered(NamedTuple):
 
 
 class _Take(Linear):
-    drops = True
+    drops = takes_indices = True
 
     def evaluate(self, x: Raw, *indices: Raw, axis: int) -> Raw:
         try:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from typegrad._autodiff.linearize import Dual
+from typegrad._autodiff.differentiation import Dual
 from typegrad._autodiff.records import Node, clock, in_falling_rank, saved_by
 from typegrad._control.mapping import map_batch
 from typegrad._core.ir import Var
@@ -95,7 +95,7 @@ class _Routine(Primitive):
     def jvp(self, tangents: Sequence[Raw], result: Raw, *args: Raw, **params: Any) -> Raw:
         start = next(clock)
         pushed = self.push(tangents, result if self.several_outputs else [result], *args, **params)
-        nodes = [t.tangent for t in pushed if isinstance(t, Dual) and type(t.tangent) is Node]
+        nodes = [t.tangent for t in pushed if isinstance(t, Dual) and isinstance(t.tangent, Node)]
         records = in_falling_rank(nodes, start)
         self._refuse_captured([*pushed, *saved_by(records)], [*tangents, *args])
         return pushed if self.several_outputs else pushed[0]

@@ -1,4 +1,8 @@
-"""Sum the cotangents of many partial reads of one value in a single pass."""
+"""The running sums of a backward sweep.
+
+Reading k entries of a vector must not cost k dense cotangents, so the terms of partial reads are
+sparse, and are summed in a single pass.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._autodiff.tangents import Masked, Tangent, masked, plus, value_of
+from typegrad._autodiff.records import Node
+from typegrad._autodiff.tangents import Masked, Tangent, masked, plus_any, value_of
 from typegrad._core.staging import current_stage
-from typegrad._core.tracing import Raw, Shape, Tape, Tracer, filled
+from typegrad._core.tracing import Raw, Shape, Tape, filled
 from typegrad._ops.indexing import Scattered, add_at
 from typegrad._ops.products import Outer, matmul, outer
 from typegrad._ops.shaping import Placed, embed, stack, swap_last
@@ -21,48 +26,66 @@ Sparse = Placed | Scattered | Stored | Outer
 SPARSE = frozenset([Placed, Scattered, Stored, Outer])
 
 
-class Pile:
-    """Sparse terms of one cotangent: reading k entries of a vector must not cost k dense ones."""
+class Sums:
+    """The cotangents gathered so far in one backward sweep.
 
-    __slots__ = ("_array", "_shape", "_waiting", "_waiting_size")
+    A *plain* sweep has no masks, and meets only NumPy's arrays and numbers.
+    """
 
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
-        self._array: Raw = None  # Only this pile refers to it, so it is added to in place.
-        self._waiting: list[Sparse | Masked] = []
-        self._waiting_size = 0
+    __slots__ = ("careful", "is_plain", "piles", "totals")
 
-    def add(self, term: Tangent) -> bool:
-        """Take in a term, and say whether the pile now holds much more than its sum would."""
-        if _adds_in_place(term, self._shape):
-            if self._array is None:
-                self._array = np.zeros(self._shape, term.value.dtype)
-            term.add_to(self._array)
-            return False
-        self._waiting.append(term)
-        self._waiting_size += math.prod(value_of(term).value.shape)
-        return self._waiting_size > 4 * math.prod(self._shape)
+    def __init__(self, careful: bool, is_plain: bool) -> None:
+        self.careful = careful
+        self.is_plain = is_plain
+        self.totals: dict[Node, Tangent] = {}
+        self.piles: dict[Node, _Pile] = {}
 
-    def added_to(self, total: Tangent) -> Tangent:
-        """The sum of `total` and all terms. It uses the pile up."""
-        if self._array is not None:
-            if type(total) is np.ndarray:
-                self._array += total
-                total = None
-            total = plus(total, self._array)
-        return _assembled(total, self._waiting, self._shape) if self._waiting else total
+    def add(self, node: Node, term: Tangent) -> None:
+        totals, kind = self.totals, type(term)
+        if kind is np.ndarray and self.is_plain:
+            totals[node] = totals[node] + term if node in totals else term
+        elif (type(term.value) if kind is Masked else kind) not in SPARSE:
+            totals[node] = plus_any(totals[node], term) if node in totals else term
+        else:
+            pile = self.piles.get(node)
+            if pile is None:
+                pile = self.piles[node] = _Pile()
+            if self.is_plain and (kind is Placed or (kind is Scattered and term.is_quick)):
+                if pile.array is None:
+                    pile.array = np.zeros(node.shape, node.dtype)
+                term.add_to(pile.array)
+            elif pile.hold(term) > 4 * math.prod(node.shape):
+                totals[node] = self.take(node)
+
+    def add_each(self, nodes: Sequence[Node | None], terms: Sequence[Tangent]) -> None:
+        for node, term in zip(nodes, terms):
+            if node is not None and term is not None:
+                self.add(node, term)
+
+    def take(self, node: Node) -> Tangent:
+        """Remove and give the sum for `node`."""
+        total, pile = self.totals.pop(node, None), self.piles.pop(node, None)
+        if pile is None:
+            return total
+        if pile.array is not None:
+            total = pile.array if total is None else np.add(pile.array, total, pile.array)
+        return _assembled(total, pile.waiting, node.shape) if pile.waiting else total
 
 
-def _adds_in_place(term: Tangent, shape: Shape) -> bool:
-    """Whether a sparse term holds only arrays, and can go straight into an array of sums."""
-    kind = type(term)
-    if current_stage() or kind not in (Placed, Scattered) or isinstance(term.value, Tracer):
-        return False
-    for index in term.indices if kind is Scattered else ():
-        # With several axes, an array of indices costs a whole pass, so such terms are merged.
-        if isinstance(index, Tracer) or (index.ndim and len(shape) > 1):
-            return False
-    return True
+class _Pile:
+    """The sparse terms of one cotangent."""
+
+    array: Raw = None  # Only this pile refers to it, so terms are added to it in place.
+    waiting: Sequence[Sparse | Masked] = ()
+    _size = 0
+
+    def hold(self, term: Sparse | Masked) -> int:
+        """Keep a term for later, and say how many entries are waiting."""
+        if not isinstance(self.waiting, list):
+            self.waiting = []
+        self.waiting.append(term)
+        self._size += math.prod(value_of(term).value.shape)
+        return self._size
 
 
 def _assembled(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:
