@@ -10,7 +10,7 @@ from typegrad._autodiff.higher_order import HigherOrder
 from typegrad._autodiff.linearize import linearize
 from typegrad._autodiff.maps import linear_map
 from typegrad._autodiff.records import in_falling_rank, input_node
-from typegrad._autodiff.sweeps import apply_map, sweep_forward
+from typegrad._autodiff.sweeps import pushed_through, sweep_forward
 from typegrad._autodiff.tangents import Masked, Tangent, combine
 from typegrad._core.primitive import IEEE, Linear, Primitive, Product
 from typegrad._core.tracing import Params, Raw
@@ -60,7 +60,7 @@ class ForwardTrace(Differentiation):
         nodes = [input_node(args[at]) for at in active]
         if isinstance(primitive, (Linear, Product)):
             map = linear_map(primitive, values, active, nodes, params, result)
-            return self.dual(result, apply_map(map, tangents, self.careful))
+            return self.dual(result, pushed_through(map, tangents, self.careful))
         records = linearize(primitive, values, active, nodes, result, params)
         seeds = dict(zip(nodes, tangents))
         pushed = sweep_forward(in_falling_rank(records), seeds, records, self.careful)

@@ -6,33 +6,30 @@ have no names: each is popped from a list of one, and whatever is still shared i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 
-from typegrad._autodiff.tangents import Tangent, factors_of, plus, reduced, scale
+from typegrad._autodiff.records import Scaling
+from typegrad._autodiff.sums import Sums
+from typegrad._autodiff.tangents import factors_of, reduced, scale
 from typegrad._core.tracing import FLOAT64, Raw
 
 LEAST_REUSED_BYTES: Final = 256 * 1024  # NumPy reuses no smaller operand.
 
 
-def pull_in_place(
-    held: list[Raw], parents: Sequence[Any], partials: Sequence[Raw], totals: dict[Any, Tangent]
-) -> None:
+def pull_in_place(held: list[Raw], node: Scaling, sums: Sums) -> None:
     """Add the one cotangent in `held`, times each partial, to the total of that parent."""
-    for count, (parent, partial) in enumerate(zip(parents, partials), start=1):
-        term = held if count == len(parents) else held.copy()
+    for count, (parent, partial) in enumerate(zip(node.parents, node.partials), start=1):
+        term = held if count == len(node.parents) else held.copy()
         if not parent.shape and suit_dot(term[0], partial):
             term.append(np.vdot(term.pop(), partial))
         else:
             for factor in factors_of(partial):
                 _multiply(term, factor)
         term.append(reduced(term.pop(), parent.shape, parent.dtype))
-        if type(totals.get(parent)) is np.ndarray:
-            totals[parent] = totals.pop(parent) + term.pop()
-        else:
-            totals[parent] = plus(totals.get(parent), term.pop())
+        totals = sums.by_rank[parent.rank]
+        totals[parent] = totals.pop(parent) + term.pop() if parent in totals else term.pop()
 
 
 def _multiply(held: list[Raw], factor: Raw) -> None:

@@ -61,7 +61,7 @@ def _refuse_if_huge(name: str, inputs: Sequence[Raw], outputs: Sequence[Raw]) ->
 
 def record(name: str, function: Function, inputs: Sequence[Raw]) -> Recording:
     with ReverseTrace(name) as trace:
-        traced = [trace.input(x) for x in inputs]
+        traced = [*map(trace.input, inputs)]
         return Recording(trace, traced, function(traced))
 
 
@@ -74,20 +74,23 @@ def push(
 
 
 def partials(
-    name: str, function: Function, inputs: Sequence[Raw], mode: str, *, outputs_first: bool
+    name: str, function: Function, inputs: Sequence[Raw], mode: str, outputs_first: bool
 ) -> tuple[list[Raw], list[list[Raw]]]:
-    """The outputs, and `blocks[i][o]` for each input and output, in the input's precision."""
+    """The outputs, and `blocks[o][i]` for each output and input, in the input's precision."""
     if mode == "forward":
         outputs, rows = _forward(name, function, inputs)
         is_forward = True
     else:
         recording = record(name, function, inputs)
         outputs = recording.values
-        is_forward = mode == "auto" and _is_forward_cheaper(inputs, outputs)
-        if not is_forward and len(outputs) == 1 and not outputs[0].shape:
-            return outputs, _gradient(recording, inputs)
+        is_number = len(outputs) == 1 and not outputs[0].shape
+        # Uncompiled, nothing is cheaper for a single number than one backward sweep.
+        may_be_forward = mode == "auto" and not (is_number and current_stage() is None)
+        is_forward = may_be_forward and _is_forward_cheaper(inputs, outputs)
+        if is_number and not is_forward:
+            return outputs, [_gradient(recording, inputs)]
         rows = _from_recording(name, recording, inputs, is_forward)
-    blocks: list[list[Raw]] = [[None] * len(outputs) for _ in inputs]
+    blocks: list[list[Raw]] = [[None] * len(inputs) for _ in outputs]
     seeds, results = (inputs, outputs) if is_forward else (outputs, inputs)
     for r, (result, of_result) in enumerate(zip(results, rows)):
         for s, block in enumerate(_split(of_result, seeds, result)):
@@ -95,7 +98,7 @@ def partials(
                 axes = range(block.ndim)
                 block = transpose(block, [*axes[seeds[s].ndim :], *axes[: seeds[s].ndim]])
             i, o = (s, r) if is_forward else (r, s)
-            blocks[i][o] = as_dtype(block, inputs[i].dtype)
+            blocks[o][i] = as_dtype(block, inputs[i].dtype)
     return outputs, blocks
 
 
@@ -104,11 +107,11 @@ def _is_forward_cheaper(inputs: Sequence[Raw], outputs: Sequence[Raw]) -> bool:
     return _count(outputs) + (current_stage() is not None) > _count(inputs)
 
 
-def _gradient(recording: Recording, inputs: Sequence[Raw]) -> list[list[Raw]]:
+def _gradient(recording: Recording, inputs: Sequence[Raw]) -> list[Raw]:
     """The blocks of a single number, which one sweep gives in their final shapes."""
     seed = [ones(recording.values[0])]
     pulled = safeguarded(functools.partial(recording.pull, seed), can_retry=not recording.is_nested)
-    return [[zeros(x) if g is None else as_dtype(g, x.dtype)] for x, g in zip(inputs, pulled)]
+    return [zeros(x) if g is None else as_dtype(g, x.dtype) for x, g in zip(inputs, pulled)]
 
 
 def _split(rows: Raw | None, seeds: Sequence[Raw], result: Raw) -> list[Raw]:

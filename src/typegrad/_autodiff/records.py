@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from typegrad._autodiff.tangents import Tangent, factors_of
+from typegrad._autodiff.tangents import Tangent, combine, factors_of, reduced, scale
 from typegrad._core.primitive import Unknown
 from typegrad._core.tracing import DType, Raw, Shape
 
@@ -54,6 +54,16 @@ class Scaling(Node):
     @property
     def partials(self) -> Sequence[Raw]:
         return (self.by_first,) if self.second is None else (self.by_first, self.by_second)
+
+    def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
+        second = None if self.second is None else tangents[1]
+        return combine(self, careful, tangents[0], self.by_first, second, self.by_second)
+
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        for parent, partial in zip(self.parents, self.partials):
+            term = scale(cotangent, partial, sums.careful)
+            if term is not None:
+                sums.add(parent, reduced(term, parent.shape, parent.dtype))
 
     def saved(self) -> Iterable[Raw]:
         return [factor for partial in self.partials for factor in factors_of(partial)]
@@ -104,7 +114,8 @@ class _Part(Map):
         return tangents[0].get(self.position)
 
     def pull(self, cotangent: Tangent, sums: Sums) -> None:
-        sums.totals.setdefault(self.parents[0], {})[self.position] = cotangent
+        (whole,) = self.parents
+        sums.by_rank[whole.rank].setdefault(whole, {})[self.position] = cotangent
 
 
 def output_nodes(

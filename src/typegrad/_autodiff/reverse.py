@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -10,10 +11,10 @@ from typegrad._autodiff.differentiation import Recorder
 from typegrad._autodiff.higher_order import BlockMap, HigherOrder
 from typegrad._autodiff.linearize import linearize
 from typegrad._autodiff.maps import linear_map
-from typegrad._autodiff.records import in_falling_rank, input_node, output_nodes
+from typegrad._autodiff.records import Derived, in_falling_rank, input_node, output_nodes
 from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.sums import Sums
-from typegrad._autodiff.sweeps import sweep_backward, sweep_forward
+from typegrad._autodiff.sweeps import sweep_backward, sweep_forward, sweep_plainly
 from typegrad._autodiff.tangents import Masked, Tangent, name_tangent
 from typegrad._core.primitive import IEEE, Linear, Primitive, Product, Silence, quietly
 from typegrad._core.staging import current_stage
@@ -63,7 +64,10 @@ class Recording:
         self._staged = trace.staged
         self.inputs = trace.split(inputs)[1]
         self.values, self.outputs = trace.split(outputs)
-        self.order = in_falling_rank(self.outputs)
+
+    @functools.cached_property
+    def order(self) -> list[Derived]:
+        return in_falling_rank(self.outputs)
 
     def pull(
         self, cotangents: Sequence[Tangent], careful: bool, totals: Sequence[Tangent] = ()
@@ -77,7 +81,10 @@ class Recording:
             if totals:
                 sums.add_each(self.inputs, totals)
             sums.add_each(self.outputs, cotangents)
-            sweep_backward(self.order, sums, self._staged)
+            if is_plain:
+                sweep_plainly(sums)
+            else:
+                sweep_backward(self.order, sums, self._staged)
             for node in self.inputs:
                 pulled.append(node and sums.take(node))
                 if node in self._staged:

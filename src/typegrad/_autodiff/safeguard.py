@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from typegrad._autodiff.tangents import Tangent, masked, value_of
@@ -16,10 +17,10 @@ def direction(value: Raw, careful: bool) -> Tangent:
 
 
 def _has_nan(x: Raw) -> bool:
-    if x.ndim and x.size:
-        flat = x.ravel("K")
-        x = flat[flat.argmax()]  # NaN wins, and no array of booleans is made.
-    return bool(x.size and x != x)
+    if not x.ndim:
+        return math.isnan(x)
+    flat = x.ravel("K")
+    return x.size > 0 and math.isnan(flat.item(flat.argmax()))  # NaN wins, and nothing is made.
 
 
 def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) -> list[Raw | None]:
@@ -29,7 +30,7 @@ def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) 
     """
     stage = current_stage()
     careful = not can_retry if stage is None else stage.careful
-    results = [value_of(tangent) for tangent in sweep(careful)]
+    results = [*map(value_of, sweep(careful))]
     if careful:
         return results
     if stage is not None:
@@ -41,5 +42,5 @@ def safeguarded(sweep: Callable[[bool], Sequence[Tangent]], *, can_retry: bool) 
         ]
     for x in results:
         if x is not None and _has_nan(x):
-            return [value_of(tangent) for tangent in sweep(True)]
+            return [*map(value_of, sweep(True))]
     return results

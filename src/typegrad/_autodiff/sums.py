@@ -27,35 +27,38 @@ SPARSE = frozenset([Placed, Scattered, Stored, Outer])
 
 
 class Sums:
-    """The cotangents gathered so far in one backward sweep.
+    """The cotangents gathered so far in one backward sweep, by the rank of their records.
 
     A *plain* sweep has no masks, and meets only NumPy's arrays and numbers.
     """
 
-    __slots__ = ("careful", "is_plain", "piles", "totals")
+    __slots__ = ("by_rank", "careful", "is_plain")
 
     def __init__(self, careful: bool, is_plain: bool) -> None:
         self.careful = careful
         self.is_plain = is_plain
-        self.totals: dict[Node, Tangent] = {}
-        self.piles: dict[Node, _Pile] = {}
+        self.by_rank: defaultdict[int, dict[Node, Tangent]] = defaultdict(dict)
 
     def add(self, node: Node, term: Tangent) -> None:
-        totals, kind = self.totals, type(term)
-        if kind is np.ndarray and self.is_plain:
-            totals[node] = totals[node] + term if node in totals else term
-        elif (type(term.value) if kind is Masked else kind) not in SPARSE:
-            totals[node] = plus_any(totals[node], term) if node in totals else term
+        totals, kind = self.by_rank[node.rank], type(term)
+        total = totals.get(node)
+        if (type(term.value) if kind is Masked else kind) not in SPARSE:
+            if total is not None:
+                is_simple = self.is_plain or type(total) is Pile
+                term = total + term if is_simple else plus_any(total, term)
+            totals[node] = term
+            return
+        if type(total) is Pile:
+            pile = total
         else:
-            pile = self.piles.get(node)
-            if pile is None:
-                pile = self.piles[node] = _Pile()
-            if self.is_plain and (kind is Placed or (kind is Scattered and term.is_quick)):
-                if pile.array is None:
-                    pile.array = np.zeros(node.shape, node.dtype)
-                term.add_to(pile.array)
-            elif pile.hold(term) > 4 * math.prod(node.shape):
-                totals[node] = self.take(node)
+            pile = totals[node] = Pile()
+            pile.dense = total
+        if self.is_plain and (kind is Placed or (kind is Scattered and term.is_quick)):
+            if pile.array is None:
+                pile.array = np.zeros(node.shape, node.dtype)
+            term.add_to(pile.array)
+        elif pile.hold(term) > 4 * math.prod(node.shape):
+            totals[node] = pile.summed(node.shape)
 
     def add_each(self, nodes: Sequence[Node | None], terms: Sequence[Tangent]) -> None:
         for node, term in zip(nodes, terms):
@@ -64,28 +67,42 @@ class Sums:
 
     def take(self, node: Node) -> Tangent:
         """Remove and give the sum for `node`."""
-        total, pile = self.totals.pop(node, None), self.piles.pop(node, None)
-        if pile is None:
-            return total
-        if pile.array is not None:
-            total = pile.array if total is None else np.add(pile.array, total, pile.array)
-        return _assembled(total, pile.waiting, node.shape) if pile.waiting else total
+        totals = self.by_rank[node.rank]
+        total = totals.pop(node, None)
+        if not totals:
+            del self.by_rank[node.rank]
+        return total.summed(node.shape) if type(total) is Pile else total
 
 
-class _Pile:
-    """The sparse terms of one cotangent."""
+class Pile:
+    """A sum that has sparse terms. Adding a dense term with `+` changes the pile itself."""
 
+    dense: Tangent = None
     array: Raw = None  # Only this pile refers to it, so terms are added to it in place.
-    waiting: Sequence[Sparse | Masked] = ()
+    _waiting: list[Sparse | Masked] | None = None
     _size = 0
 
+    def __add__(self, term: Tangent) -> Pile:
+        if self.array is None:
+            self.dense = plus_any(self.dense, term)
+        else:
+            self.array += term
+        return self
+
     def hold(self, term: Sparse | Masked) -> int:
-        """Keep a term for later, and say how many entries are waiting."""
-        if not isinstance(self.waiting, list):
-            self.waiting = []
-        self.waiting.append(term)
+        """Keep a sparse term for later, and say how many entries are waiting."""
+        if self._waiting is None:
+            self._waiting = []
+        self._waiting.append(term)
         self._size += math.prod(value_of(term).value.shape)
         return self._size
+
+    def summed(self, shape: Shape) -> Tangent:
+        """The sum of all terms. It uses the pile up."""
+        total = self.dense
+        if self.array is not None:
+            total = self.array if total is None else np.add(self.array, total, self.array)
+        return _assembled(total, self._waiting, shape) if self._waiting else total
 
 
 def _assembled(total: Tangent, terms: Sequence[Any], shape: Shape) -> Tangent:

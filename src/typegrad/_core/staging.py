@@ -192,7 +192,7 @@ def unstaged() -> Iterator[None]:
 
 def invoke(function: Callable[..., T], /, *args: Any, **keywords: Any) -> T:
     """Call a user's function: directly, or through the front end that is compiling it."""
-    stage = current_stage()
+    stage = current_stage() if OPEN_STAGES else None
     if stage is None or stage.frontend is None:
         return function(*args, **keywords)
     return cast(T, stage.frontend.call(function, args, keywords))

@@ -13,7 +13,7 @@ from typegrad._core.staging import current_stage
 from typegrad._core.tracing import DType, Raw, Spec, Tracer
 
 _LARGEST_DOUBLED = 4096
-_MULTIPLIED_EXPONENTS = frozenset([*range(-12, -1), *range(3, 13)])
+_MULTIPLIED_EXPONENTS = frozenset([*range(-12, -1), *range(2, 13)])
 
 add = Elementwise("add", operator.add, lambda z, x, y: 1.0, lambda z, x, y: 1.0, integers=True)
 subtract = Elementwise(
@@ -116,6 +116,8 @@ def _power(x: Raw, y: Raw) -> Raw:
     is_float_array = type(x) is np.ndarray and x.dtype.kind == "f"
     if not is_float_array or type(y) is np.ndarray or y not in _MULTIPLIED_EXPONENTS:
         return x**y
+    if y == 2:
+        return x * x
     if y < 0:
         return 1 / _power(x, -y)
     even = _power(x * x, y // 2) if y > 3 else x * x
@@ -123,14 +125,16 @@ def _power(x: Raw, y: Raw) -> Raw:
 
 
 def _power_in_base(z: Raw, x: Raw, y: Raw) -> Raw:
-    if isinstance(y, Tracer) or (type(y) is np.ndarray and y.ndim):
+    if type(y) is not float and (isinstance(y, Tracer) or np.ndim(y)):
         # At x = y = 0 the factor y is zero, but x ** -1 is not finite.
         return y * power(x, where(equal(y, 0.0) & equal(x, 0.0), ones_of(z), y - 1.0))
-    if y == 0:
-        return None
     if y == 2:
+        if type(x) is np.ndarray and x.size <= _LARGEST_DOUBLED:
+            return x + x  # NumPy takes as long again to make an array of a number.
         is_large = math.prod(x.shape) > _LARGEST_DOUBLED and current_stage() is None
         return Multiple(2.0, x) if is_large else y * x
+    if y == 0:
+        return None
     return 1.0 if y == 1 else y * power(x, y - 1.0)
 
 

@@ -74,10 +74,9 @@ class Scattered(NamedTuple):
     @property
     def is_quick(self) -> bool:
         """Whether `add_to` needs no pass over the array, as index arrays on several axes do."""
-        first, *others = self.indices
-        if first.ndim:
-            return not others and self.value.ndim == first.ndim
-        return not (others and _index_shape(others))
+        value, indices, _ = self
+        picked = _index_shape(indices)
+        return not picked or (len(indices) == 1 and value.shape == picked)
 
     def add_to(self, array: Raw) -> None:
         """Add to a contiguous array that nothing else refers to."""
@@ -100,9 +99,9 @@ class _Take(Linear):
 
     def evaluate(self, x: Raw, *indices: Raw, axis: int) -> Raw:
         try:
-            if len(indices) == 1 and indices[0].ndim and x.flags.c_contiguous and x.size:
+            if indices[0].ndim and len(indices) == 1 and x.flags.c_contiguous and x.size:
                 return x.take(indices[0], axis)
-            return x[(slice(None),) * axis + indices]
+            return x[(slice(None),) * axis + indices if axis else indices]
         except IndexError:
             pass
         # This raises the error in our words, unless nothing is taken at all.

@@ -21,11 +21,13 @@ from typegrad._ops.elementwise import (
 )
 from typegrad._ops.transcendental import log1p, tanh
 
-relu = Composite("relu", lambda x: maximum(x, 0.0), lambda y, x: Only(not_equal(y, 0.0)))
+relu = Composite(
+    "relu", lambda x: maximum.binary(x, 0.0), lambda y, x: Only(not_equal.binary(y, 0.0))
+)
 
 
 def _decay(x: Raw) -> Raw:
-    return exp(-absolute(x))
+    return exp.unary(-absolute.unary(x))
 
 
 def _expit_formula(x: Raw) -> Raw:
@@ -41,12 +43,12 @@ def _expit_slope_formula(y: Raw, x: Raw) -> Raw:
 
 def sigmoid(x: Raw) -> Raw:
     """The logistic function."""
-    return 1 / (1 + np.exp(-x))
+    return np.reciprocal(1.0 + np.exp(-x))
 
 
 def sigmoid_slope(y: Raw, x: Raw) -> Raw:
     """y * (1 - y) for y = sigmoid(x), without the cancellation."""
-    return y / (1 + np.exp(x))
+    return y / (1.0 + np.exp(x))
 
 
 _expit_slope = Composite(
@@ -56,9 +58,9 @@ _expit_slope = Composite(
     lambda s, y, x: -s * tanh(0.5 * x),
     evaluate=sigmoid_slope,
 )
-expit = Composite("expit", _expit_formula, _expit_slope, evaluate=sigmoid)
+expit = Composite("expit", _expit_formula, _expit_slope.binary, evaluate=sigmoid)
 softplus = Composite(
-    "softplus", lambda x: maximum(x, 0.0) + log1p(_decay(x)), lambda y, x: expit(x)
+    "softplus", lambda x: maximum.binary(x, 0.0) + log1p.unary(_decay(x)), lambda y, x: expit.unary(x)
 )
 log_expit = Composite(
     "log_expit", lambda x: minimum(x, 0.0) - log1p(_decay(x)), lambda y, x: expit(-x)

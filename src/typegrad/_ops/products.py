@@ -43,11 +43,13 @@ def is_identity(x: Raw) -> bool:
 
 class _Matmul(Product):
     def evaluate(self, a: Raw, b: Raw) -> Raw:
-        if a.shape[-1] == 1 and a.ndim > 1 and b.ndim > 1:
-            return a * b
+        if a.shape[-1] == 1:
+            return a * b if a.ndim > 1 and b.ndim > 1 else a @ b
+        if a.ndim <= 2 and a.size + b.size < 4096:
+            return a.dot(b)  # It starts sooner.
         if 0 in a.strides or 0 in b.strides:
             a, b = _blas_ready(a), _blas_ready(b)
-        return a.dot(b) if a.ndim <= 2 and a.size + b.size < 4096 else a @ b  # dot starts sooner.
+        return a @ b
 
     def prepare(self, a: Raw, b: Raw) -> list[Raw]:
         dtype = np.promote_types(a.dtype, b.dtype)
@@ -77,19 +79,18 @@ class _Matmul(Product):
         return reshape(self(a, b), shape)
 
     def transpose(self, cotangent: Raw, a: Raw, b: Raw) -> list[Raw]:
-        if a.ndim == b.ndim == 1:
+        left, right = len(a.shape), len(b.shape)
+        if left == right == 1:
             return [multiply.binary(cotangent, b if isinstance(a, Unknown) else a)] * 2
         if isinstance(a, Unknown):
-            if b.ndim == 1:
+            if right == 1:
                 return [Outer(cotangent, b), None]
-            if a.ndim == 1:
-                return [self.apply((b, cotangent), {}), None]
-            return [sum_to(self.apply((cotangent, swap_last(b)), {}), a.shape), None]
-        if a.ndim == 1:
+            share = self.apply((b, cotangent) if left == 1 else (cotangent, swap_last(b)), {})
+            return [share if left <= 2 else sum_to(share, a.shape), None]
+        if left == 1:
             return [None, Outer(a, cotangent)]
-        if b.ndim == 1:
-            return [None, self.apply((cotangent, a), {})]
-        return [None, sum_to(self.apply((swap_last(a), cotangent), {}), b.shape)]
+        share = self.apply((cotangent, a) if right == 1 else (swap_last(a), cotangent), {})
+        return [None, share if right <= 2 else sum_to(share, b.shape)]
 
     def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Raw) -> Raw:
         a, b = args

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from typegrad._core.primitive import Linear, Unknown
-from typegrad._core.tracing import Raw, Shape, Spec, Tracer, filled
+from typegrad._core.tracing import DType, Raw, Shape, Spec, Tracer, filled
 
 Window: TypeAlias = tuple[range, ...]  # The positions kept along each axis.
 
@@ -78,22 +78,31 @@ def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
     return tuple([n for axis, n in enumerate(shape) if axis not in axes])
 
 
-def with_unit_axes(shape: Shape, axes: Sequence[int]) -> Shape:
-    kept = [*shape]
-    for axis in axes:
-        kept[axis] = 1
-    return tuple(kept)
+@functools.lru_cache(maxsize=1024)
+def _restored(shape: Shape, axes: Shape) -> Shape:
+    """`shape` with 1 for each of `axes`. Leading ones are left out: broadcasting restores them."""
+    if axes == all_axes(len(axes)):
+        return shape[len(axes) :]
+    return tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+
+
+@functools.lru_cache(maxsize=64)
+def _few_ones(count: int, dtype: DType) -> Raw:
+    return np.ones(count, dtype)
 
 
 class _Sum(Linear):
     def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
-        has_short_rows = x.ndim == 2 and len(axes) == 1 and x.size > 256 and x.shape[1] <= 64
-        if has_short_rows and x.dtype.kind == "f" and x.flags.c_contiguous:
+        if x.dtype.kind != "f":
+            return (np.logical_or if x.dtype.kind == "b" else np.add).reduce(x, axes)
+        if x.ndim == 2 and len(axes) == 1 and x.flags.c_contiguous:
+            rows, columns = x.shape
             # NumPy runs its inner loop once per row, where BLAS takes them all in one call.
-            unit = np.empty(x.shape[axes[0]], x.dtype)
-            unit.fill(1)
-            return x.dot(unit) if axes[0] else unit.dot(x)
-        return (np.logical_or if x.dtype.kind == "b" else np.add).reduce(x, axes)
+            if axes[0] and columns <= 64:
+                return x.dot(_few_ones(columns, x.dtype))
+            if not axes[0] and 1 < columns <= 64:
+                return (_few_ones if rows <= 4096 else np.ones)(rows, x.dtype).dot(x)
+        return np.add.reduce(x, axes)
 
     def infer(self, x: Raw, *, axes: Shape) -> Spec:
         return Spec(without_axes(x.shape, axes), x.dtype)
@@ -102,7 +111,9 @@ class _Sum(Linear):
         return self(x, axes=tuple(axis + 1 for axis in axes))
 
     def transpose(self, cotangent: Raw, x: Spec, *, axes: Shape) -> list[Raw]:
-        return [broadcast_to(restore_axes(cotangent, x.shape, axes), x.shape)]
+        if cotangent.shape:
+            cotangent = restore_axes(cotangent, x.shape, axes)
+        return [broadcast_to(cotangent, x.shape)]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -270,7 +281,7 @@ def reshape(x: Raw, shape: Shape) -> Raw:
         return x
     if isinstance(x, Tracer):
         return _reshape.apply((x,), {"shape": shape})
-    return _reshape.evaluate(x, shape=shape)
+    return x.reshape(shape) if shape else _reshape.evaluate(x, shape=shape)
 
 
 def flatten(x: Raw) -> Raw:
@@ -317,16 +328,15 @@ def total(x: Raw, axes: Sequence[int] | None = None) -> Raw:
 
 def restore_axes(reduced: Raw, shape: Shape, axes: Sequence[int]) -> Raw:
     """Make the result of a reduction broadcast against its operand of the given shape."""
-    if tuple(axes) == all_axes(len(axes)):  # Broadcasting restores leading axes.
-        return reduced
-    return reshape(reduced, with_unit_axes(shape, axes))
+    return reshape(reduced, _restored(shape, tuple(axes)))
 
 
 def sum_to(x: Raw, shape: Shape) -> Raw:
     """Undo the broadcasting of `shape` to the shape of `x`."""
-    if x.shape == shape or not shape:
-        return total(x) if x.shape != shape else x
-    return reshape(total(x, _stretched_axes(shape, x.shape)), shape)
+    wider = x.shape
+    if wider == shape:
+        return x
+    return reshape(_sum.apply((x,), {"axes": _stretched_axes(shape, wider)}), shape)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -346,9 +356,11 @@ def whole(shape: Shape) -> Window:
 
 def along(x: Raw, axis: int, span: range) -> Raw:
     """The slice of `x` at the positions `span` of one axis."""
-    place = [*whole(x.shape)]
-    if place[axis] == span:
+    if len(span) == x.shape[axis] and span == range(len(span)):
         return x
+    if len(x.shape) == 1:
+        return _window.apply((x,), {"window": (span,)})
+    place = [*whole(x.shape)]
     place[axis] = span
     return _window.apply((x,), {"window": tuple(place)})
 

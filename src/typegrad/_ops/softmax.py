@@ -109,14 +109,14 @@ def _normalised(x: Raw, terms: Raw, sums: Raw, axes: Shape) -> Raw:
 
 
 def _below_peak(x: Raw, axes: Shape) -> Raw:
-    x = stop_gradient(x)
+    x = stop_gradient.unary(x)
     return x - restore_axes(greatest(x, axes=axes), x.shape, axes)
 
 
 def softmax(x: Raw, axes: Shape) -> Raw:
     if 0 in x.shape:
         return x
-    terms = exp(_below_peak(x, axes))
+    terms = exp.unary(_below_peak(x, axes))
     return _normalised(x, terms, total(terms, axes), axes)
 
 
@@ -124,17 +124,17 @@ def log_softmax(x: Raw, axes: Shape) -> Raw:
     if 0 in x.shape:
         return x
     shifted = _below_peak(x, axes)
-    terms = exp(shifted)
+    terms = exp.unary(shifted)
     sums = total(terms, axes)
-    value = shifted - restore_axes(log(sums), x.shape, axes)
+    value = shifted - restore_axes(log.unary(sums), x.shape, axes)
     return _log_softmax(value, x, terms, sums, axes=axes)
 
 
 def logsumexp(x: Raw, axes: Shape) -> Raw:
     if 0 in x.shape:
         return filled(without_axes(x.shape, axes), x.dtype, -np.inf)
-    constant = stop_gradient(x)
+    constant = stop_gradient.unary(x)
     peak = greatest(constant, axes=axes)
     terms = exp(difference(constant, restore_axes(peak, x.shape, axes)))
     sums = total(terms, axes)
-    return _logsumexp(peak + log(sums), x, terms, sums, axes=axes)
+    return _logsumexp(peak + log.unary(sums), x, terms, sums, axes=axes)

@@ -70,7 +70,8 @@ def _tanh_slope_formula(y: Raw, x: Raw) -> Raw:
 
 def tanh_slope(y: Raw, x: Raw) -> Raw:
     """1 - tanh(x) ** 2, without the cancellation."""
-    return 1 / np.cosh(x) ** 2
+    sech = np.reciprocal(np.cosh(x))
+    return sech * sech
 
 
 _tanh_slope = Composite(
@@ -79,7 +80,7 @@ _tanh_slope = Composite(
 
 sinh: Elementwise = Elementwise("sinh", np.sinh, lambda y, x: cosh(x))
 cosh: Elementwise = Elementwise("cosh", np.cosh, lambda y, x: sinh(x))
-tanh = Elementwise("tanh", np.tanh, _tanh_slope)
+tanh = Elementwise("tanh", np.tanh, _tanh_slope.binary)
 arcsinh = Elementwise("arcsinh", np.arcsinh, lambda y, x: 1.0 / hypot(x, ones_of(x)))
 arccosh = Elementwise("arccosh", np.arccosh, lambda y, x: 1.0 / sqrt(x - 1.0) / sqrt(x + 1.0))
 arctanh = Elementwise("arctanh", np.arctanh, lambda y, x: 1.0 / _one_minus_square(x))

@@ -14,7 +14,7 @@ from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, Target, choose_targets
-from typegrad._trees.tree import Tree, build, leaf_of, leaves
+from typegrad._trees.tree import NUMBER, Tree, build, leaves
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
@@ -30,6 +30,8 @@ class Derivative(Transformed):
             raise UsageError(f"mode must be one of {_MODES}, not {options['mode']!r}")
         self._tag = f"{self.name} [{options['tag']}]" if options["tag"] else self.name
         self._chosen: list[Target] | None = None
+        self._is_tuple = isinstance(options["wrt"], (tuple, list))
+        self._checks = options["check"] or checks_everything()
         # Whether this is a method shows only once its class is made.
         if self.parameters.at(0).name not in ("self", "cls"):
             self._targets()
@@ -46,23 +48,22 @@ class Derivative(Transformed):
         return self._chosen
 
     def call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-        options, maker = self.options, self.maker
-        is_tuple = isinstance(options["wrt"], (tuple, list))
-        call = Call(self.function, self.parameters, self._targets(), is_tuple, args, keywords)
-        has_aux = options.get("has_aux", False)
-        scalar_only = maker is grad or maker is value_and_grad
-        results = Results(self.name, call, scalar_only=scalar_only, has_aux=has_aux)
-        if options["check"] or checks_everything():
+        maker, has_aux = self.maker, self.options.get("has_aux", False)
+        targets = self._chosen or self._targets()
+        call = Call(self.function, self.parameters, targets, self._is_tuple, args, keywords)
+        results = Results(self.name, call, maker is grad or maker is value_and_grad, has_aux)
+        if self._checks:
             owners = [t.name for t, tree in zip(call.targets, call.trees) for _ in leaves(tree)]
             crosscheck(self._tag, results, call.inputs, owners)
-        outputs, blocks = partials(
-            self._tag, results, call.inputs, options["mode"], outputs_first=maker is jacobian
-        )
-        inputs = list(map(type, call.values))
-        if maker is jacobian:
-            by_output = [[row[o] for row in blocks] for o in range(len(outputs))]
-            return _nest(results.tree, results.kinds, call.tree, inputs, by_output)
-        derivative = _nest(call.tree, inputs, results.tree, results.kinds, blocks)
+        mode, outputs_first = self.options["mode"], maker is jacobian
+        outputs, blocks = partials(self._tag, results, call.inputs, mode, outputs_first)
+        if outputs_first:
+            derivative = _nest(results.tree, results.kinds, call.tree, call.kinds, blocks)
+        elif results.tree is NUMBER:
+            derivative = build(call.tree, map(wrap, call.kinds, blocks[0]))
+        else:
+            by_input = [[row[i] for row in blocks] for i in range(len(call.inputs))]
+            derivative = _nest(call.tree, call.kinds, results.tree, results.kinds, by_input)
         if maker is value_and_grad:
             value = results.typed(outputs)
             return ((value, results.aux) if has_aux else value), derivative
@@ -77,7 +78,7 @@ def _nest(
     blocks: Sequence[Sequence[Raw]],
 ) -> Any:
     """Put the inner structure, filled with blocks, in place of each value of the outer one."""
-    if inner == leaf_of(kinds.Scalar):
+    if inner is NUMBER:
         return build(outer, map(wrap, outer_kinds, [raw for (raw,) in blocks]))
 
     def block(a: Kind, b: Kind, raw: Raw) -> Any:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,12 +39,11 @@ class _IntegerSpotter(Reader):
         self._containers = containers  # Where to look, beside records.
         self.integers: dict[int, Any] = {}  # By position in `found`.
 
-    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
+    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Branch:
         position = len(self.found)
         tree = super().branch(shell, children, hint, where)
-        has_fields = shell.is_record or shell.cls in self._containers
+        has_fields = not tree.kinds and (shell.is_record or shell.cls in self._containers)
         if has_fields and any(map(_is_integer, children)) and _holds_values(children):
-            assert isinstance(tree, Branch)
             for child, part, declared in zip(children, tree.children, shell.hints(hint)):
                 if isinstance(part, Leaf) and _is_integer(child) and declared.origin is None:
                     self.integers[position] = child
@@ -63,18 +63,18 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
     """
     reader = _IntegerSpotter(dict)
     structure = reader.read(tree, UNKNOWN, "tree")
-    columns = [
-        alongside(structure, other, f"tree {number}")
-        for number, other in enumerate(others, start=2)
-    ]
+    columns: list[Sequence[Any]] = [reader.found]
+    integers = reader.integers
+    for number, other in enumerate(others, start=2):
+        column = alongside(structure, other, where := f"tree {number}")
+        if integers:
+            integers = {at: x for at, x in integers.items() if _is_integer(column[at])}
+        if not all(map(isinstance, column, itertools.repeat(Value))):
+            column = [_typed(x, path) for x, (path, _) in zip(column, leaves(structure, where))]
+        columns.append(column)
     results = []
-    for position, (first, *rest) in enumerate(zip(reader.found, *columns)):
-        whole = reader.integers.get(position)
-        if whole is not None and all(_is_integer(x) for _, x in rest):
-            results.append(whole)
-        else:
-            typed = [x if isinstance(x, Value) else _typed(x, at) for at, x in rest]
-            results.append(invoke(fn, first, *typed))
+    for position, values in enumerate(zip(*columns)):
+        results.append(integers[position] if position in integers else invoke(fn, *values))
     return build(structure, results)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from typegrad._trees.hints import UNKNOWN, Hint, hint_of
 from typegrad._trees.roles import conform
-from typegrad._values.base import describe
+from typegrad._values.base import Value, describe
 from typegrad.errors import KindError
 
 _Kinds = inspect.Parameter
@@ -46,14 +46,17 @@ class Parameters(NamedTuple):
         self, args: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[list[Any], dict[str, Any]]:
         """The arguments, with numbers and arrays converted where a kind is wanted."""
-        args, keywords = list(args), dict(keywords)
+        given, named, positional = [*args], {**keywords}, self.positional
+        if len(args) > len(positional):
+            positional = tuple(map(self.at, range(len(args))))
         for position, value in enumerate(args):
-            name, hint, _ = self.at(position)
-            if hint.origin is not None:
-                args[position] = conform(value, hint, name)
-        for name, value in keywords.items():
-            keywords[name] = conform(value, self.named(name).hint, name)
-        return args, keywords
+            name, hint, _ = positional[position]
+            origin = hint.origin
+            if origin is not None and not (type(value) is origin and isinstance(value, Value)):
+                given[position] = conform(value, hint, name)
+        for name in keywords:
+            named[name] = conform(named[name], self.named(name).hint, name)
+        return given, named
 
     def with_hints(self, change: Callable[[Hint], Hint]) -> Parameters:
         """The same parameters, with the hints of the positional ones changed."""

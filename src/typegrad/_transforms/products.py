@@ -36,7 +36,7 @@ def _call(function: Any, primals: Any) -> Call:
 def _directions(tree: Tree, likes: Sequence[Raw], given: Any, where: str) -> list[Raw]:
     """The values of `given`, which must have the structure, kinds and shapes of `likes`."""
     raws = []
-    for (path, value), (_, leaf), like in zip(alongside(tree, given, where), leaves(tree), likes):
+    for value, (path, leaf), like in zip(alongside(tree, given, where), leaves(tree, where), likes):
         raw = as_kind(value, leaf.kind, path)._raw
         if raw.shape != like.shape:
             raise ShapeError(f"{path} must have the shape {like.shape}, but has {raw.shape}")
@@ -82,7 +82,7 @@ def vjp(f: Any, *primals: Any) -> tuple[Any, Callable[[Any], Any]]:
             lambda careful: recording.pull([direction(x, careful) for x in seeds], careful),
             can_retry=not (recording.is_nested or any(isinstance(x, Tracer) for x in seeds)),
         )
-        return build(call.tree, map(wrap, map(type, call.values), _or_zeros(pulled, call.inputs)))
+        return build(call.tree, map(wrap, call.kinds, _or_zeros(pulled, call.inputs)))
 
     return results.typed(recording.values), pullback
 

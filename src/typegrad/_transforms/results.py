@@ -8,7 +8,7 @@ from typing import Any
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._trees.hints import UNKNOWN
 from typegrad._trees.roles import Reader, is_array
-from typegrad._trees.tree import Fixed, Leaf, Tree, build, leaf_of, map_typed
+from typegrad._trees.tree import NUMBER, Fixed, Tree, build, leaf_of, map_typed
 from typegrad._values import kinds
 from typegrad._values.base import Kind, describe, wrap
 from typegrad._values.convert import is_number
@@ -36,7 +36,6 @@ class Results:
         self,
         name: str,
         function: Callable[[Sequence[Raw]], Any],
-        *,
         scalar_only: bool = False,
         has_aux: bool = False,
     ) -> None:
@@ -59,14 +58,8 @@ class Results:
         else:
             reader = _ResultReader(strict=True)
             self.tree, values = reader.read(output, UNKNOWN, "the result"), reader.found
-        if self.scalar_only and not (type(self.tree) is Leaf and self.tree.kind is kinds.Scalar):
-            raise KindError(
-                f"{self.name} needs a function that returns a Scalar, but it returned "
-                f"{describe(output)}; sum it, or use derive or jacobian"
-                + (", or has_aux=True" if isinstance(output, tuple) else "")
-            )
-        if isinstance(self.tree, Fixed):
-            raise KindError(f"{self.name} has nothing to differentiate in {describe(output)}")
+        if self.tree is not NUMBER:
+            self._check_structure(output)
         self.kinds, raws = [], []
         for value in values:
             raw = value._raw
@@ -75,6 +68,16 @@ class Results:
             self.kinds.append(type(value))
             raws.append(raw)
         return raws
+
+    def _check_structure(self, output: Any) -> None:
+        if self.scalar_only:
+            raise KindError(
+                f"{self.name} needs a function that returns a Scalar, but it returned "
+                f"{describe(output)}; sum it, or use derive or jacobian"
+                + (", or has_aux=True" if isinstance(output, tuple) else "")
+            )
+        if isinstance(self.tree, Fixed):
+            raise KindError(f"{self.name} has nothing to differentiate in {describe(output)}")
 
     def typed(self, raws: Sequence[Raw]) -> Any:
         """The structure that the function returned, holding other values of the same kinds."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,10 +15,11 @@ from typegrad._trees.containers import Shell, open_container
 from typegrad._trees.hints import Hint
 from typegrad._trees.roles import Reader, check_annotation, read_parameter
 from typegrad._trees.tree import Branch, Tree, build
-from typegrad._values.base import describe, wrap
+from typegrad._values.base import Kind, describe, wrap
 from typegrad.errors import KindError, UsageError
 
 _ALL_THE_REST = "*"
+_RAW = operator.attrgetter("_raw")
 
 
 class Target(NamedTuple):
@@ -104,9 +106,12 @@ class Call:
             targets = [*targets[:-1], *(Target(parameters.at(i).name, i, Hint()) for i in rest)]
         self.targets = targets
         reader = Reader(strict=True)
-        self.trees = [self._read(reader, target) for target in targets]
+        self.trees: list[Tree] = []
+        for target in targets:
+            self.trees.append(self._read(reader, target))
         self.values = reader.found
-        self.inputs: list[Raw] = [value._raw for value in self.values]
+        self.kinds: list[Kind] = [*map(type, self.values)]
+        self.inputs: list[Raw] = [*map(_RAW, self.values)]
         self.tree: Tree = self.trees[0] if len(targets) == 1 and not is_tuple else self._joined()
 
     def _joined(self) -> Tree:
@@ -114,20 +119,19 @@ class Call:
 
     def _read(self, reader: Reader, target: Target) -> Tree:
         where, position, hint, fields = target
-        if where.startswith(_ALL_THE_REST):
+        if where[0] == _ALL_THE_REST:
             items = Hint(tuple, (hint, Hint(Ellipsis)))
             return reader.read(tuple(self.args[position:]), items, where[1:])
-        value = self._argument(target)
+        is_given = position is not None and position < len(self.args)
+        value = self.args[position or 0] if is_given else self._by_keyword_or_default(target)
         for field in fields:
             shell, children, at = _step(value, field, where)
             value, hint, where = children[at], shell.hints(hint)[at], f"{where}.{field}"
             check_annotation(hint, where)
         return read_parameter(reader, value, hint, where)
 
-    def _argument(self, target: Target) -> Any:
+    def _by_keyword_or_default(self, target: Target) -> Any:
         name, position, _, _ = target
-        if position is not None and position < len(self.args):
-            return self.args[position]
         if name not in self.keywords:
             declared = signature_of(self.function).parameters.get(name)
             if declared is None or declared.default is inspect.Parameter.empty:
@@ -140,14 +144,14 @@ class Call:
         return self.keywords[name]
 
     def __call__(self, inputs: Sequence[Raw]) -> Any:
-        args, keywords = list(self.args), dict(self.keywords)
-        values = map(wrap, map(type, self.values), inputs)
+        args, keywords = [*self.args], {**self.keywords}
+        values = map(wrap, self.kinds, inputs)
         for (name, position, _, fields), tree in zip(self.targets, self.trees):
             value = build(tree, values)
-            if name.startswith(_ALL_THE_REST):
+            if name[0] == _ALL_THE_REST:
                 args[position:] = value
             elif position is not None and position < len(args):
-                args[position] = _replaced(args[position], fields, value)
+                args[position] = _replaced(args[position], fields, value) if fields else value
             else:
                 keywords[name] = _replaced(keywords[name], fields, value)
         return invoke(self.function, *args, **keywords)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import types
 import typing
 from collections import defaultdict
@@ -14,6 +15,9 @@ from typegrad._trees.blocks import Blocks
 from typegrad._trees.hints import UNKNOWN, Hint, field_hints, is_record
 
 CONSTANT: Final[Mapping[str, str]] = types.MappingProxyType({"typegrad": "constant"})
+
+_SEQUENCES = (tuple, list)
+_set_attribute = object.__setattr__
 
 
 class Shell(NamedTuple):
@@ -29,7 +33,7 @@ class Shell(NamedTuple):
         cls: Any = self.cls
         if self.is_blocks:
             return Blocks(cls, dict(zip(self.keys, children)))
-        if issubclass(cls, (tuple, list)):
+        if issubclass(cls, _SEQUENCES):
             return tuple.__new__(cls, children) if self.is_record else cls(children)
         if not self.is_record:
             items = zip(self.keys, children)
@@ -37,7 +41,7 @@ class Shell(NamedTuple):
         # Neither __init__ nor __post_init__ may run: they would check or change derivatives.
         record: Any = object.__new__(cls)
         for name, child in zip(self.keys, children):
-            object.__setattr__(record, name, child)
+            _set_attribute(record, name, child)
         if self.extras:
             vars(record).update(self.extras)
         return record
@@ -84,7 +88,7 @@ def constant_fields(cls: type) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _record_shell(cls: Any) -> Shell | None:
+def record_shell(cls: Any) -> Shell | None:
     """The shell of a record that holds all of its fields and nothing else."""
     if not is_record(cls):
         return None
@@ -98,18 +102,17 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     if cls is tuple or cls is list:
         return Shell(cls, range(len(value))), value
     if isinstance(value, dict):
-        return Shell(cls, [*value], extras=getattr(value, "default_factory", None)), [
-            *value.values()
-        ]
+        factory = getattr(value, "default_factory", None)
+        return Shell(cls, [*value], extras=factory), [*value.values()]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
-    if (usual := _record_shell(cls)) is None:
+    if (usual := record_shell(cls)) is None:
         return None
     if isinstance(value, tuple):
         return usual, value
     attributes = getattr(value, "__dict__", {})
     if list(attributes) == usual.keys:
-        return usual, [getattr(value, name) for name in attributes]
+        return usual, [*map(getattr, itertools.repeat(value), attributes)]
     fields = dataclass_fields(cls)
     extras = {
         name: x

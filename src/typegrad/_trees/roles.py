@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container
+from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container, record_shell
 from typegrad._trees.hints import TYPED, Hint
 from typegrad._trees.tree import Branch, Fixed, Tree, leaf_of
 from typegrad._values import kinds
@@ -35,6 +35,8 @@ _PASSING: tuple[Any, ...] = (
     collections.abc.Callable,
 )
 _UNTYPED = (float, complex, np.ndarray, np.floating)
+_VALUES = frozenset(TYPED)
+_DIFFERENTIABLE = _VALUES - {kinds.Index}
 
 
 def is_array(x: object) -> bool:
@@ -72,6 +74,8 @@ def conform(value: Any, hint: Hint, where: str) -> Any:
     if (opened := open_container(value)) is None:
         return value
     shell, children = opened
+    if _VALUES.issuperset(map(type, children)):
+        return value
     hints = shell.hints(hint)
     if not shell.is_record and not any(h.origin in TYPED or _may_hold(h) for h in set(hints)):
         return value
@@ -121,7 +125,12 @@ class Reader:
             return Fixed(value)
         return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
 
-    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Tree:
+    def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Branch:
+        found = tuple(map(type, children))
+        is_usual = shell.is_record and shell is record_shell(shell.cls)
+        if is_usual and (flat := _flat_record(shell.cls, hint, found)):
+            self.found += children
+            return flat
         constants = constant_fields(shell.cls) if shell.is_record else ()
         if self.strict and shell.is_record:
             _refuse_derived_state(shell, where)
@@ -129,8 +138,9 @@ class Reader:
         for key, child, h in zip(shell.keys, children, shell.hints(hint)):
             if key in constants:
                 trees.append(Fixed(child))
-            elif isinstance(child, kinds.Differentiable) and h.origin in (type(child), None):
-                trees.append(self.leaf(child, None, where))  # It needs no path for a message.
+            elif _is_as_annotated(type(child), h):
+                self.found.append(child)
+                trees.append(leaf_of(type(child)))
             else:
                 trees.append(self.read(child, h, shell.path(where, key)))
         return Branch(shell, trees)
@@ -142,6 +152,21 @@ class Reader:
             f"{what}, which cannot be differentiated; make it {instead}, or mark the field as "
             "a constant with field(metadata=tg.CONSTANT)"
         )
+
+
+def _is_as_annotated(cls: type, hint: Hint) -> bool:
+    """Whether values of this class are differentiable, and need no conversion."""
+    return cls in _DIFFERENTIABLE and (hint.origin is cls or hint.origin is None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _flat_record(cls: type, hint: Hint, found: tuple[type, ...]) -> Branch | None:
+    """The tree of a record whose fields hold the `found` classes, if all are simply leaves."""
+    shell = record_shell(cls)
+    if shell is None or constant_fields(cls) or _computed_fields(cls):
+        return None
+    is_flat = all(map(_is_as_annotated, found, shell.hints(hint)))
+    return Branch(shell, [*map(leaf_of, found)], found) if is_flat else None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -196,10 +221,11 @@ def check_annotation(hint: Hint, where: str) -> None:
 def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     """Read an argument that is to be differentiated."""
     origin = hint.origin
+    if _is_as_annotated(type(value), hint):
+        reader.found.append(value)
+        return leaf_of(type(value))
     if origin in TYPED and value is not None:
         return reader.leaf(as_kind(value, origin, where), None, where)
-    if origin is None and isinstance(value, kinds.Differentiable):
-        return reader.leaf(value, None, where)
     opened = open_container(value)
     if opened is None:
         is_numeric = isinstance(value, kinds.Differentiable) or is_number(value) or is_array(value)
@@ -208,7 +234,7 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     wants_dataclass = type(value) is not origin and bool(dataclasses.is_dataclass(origin))
     if wants_dataclass and not (opened and issubclass(opened[0].cls, origin)):
         raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")
-    return reader.read(value, hint, where)
+    return reader.branch(*opened, hint, where) if opened else reader.read(value, hint, where)
 
 
 def _not_differentiable(what: str) -> KindError:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from typegrad._trees.containers import Shell, open_container
+from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe
 from typegrad.errors import KindError
 
@@ -24,12 +26,15 @@ class Fixed(NamedTuple):
 class Branch(NamedTuple):
     shell: Shell
     children: Sequence[Tree]
+    # The kinds of its children, if all are leaves. Such a branch is handled without a Python loop.
+    kinds: tuple[Kind, ...] | None = None
 
 
 Tree: TypeAlias = Leaf | Fixed | Branch
 
 # There are few kinds, and the constructor is slow.
 leaf_of: Callable[[Kind], Leaf] = functools.cache(Leaf)
+NUMBER = leaf_of(kinds.Scalar)
 
 
 def build(tree: Tree, values: Iterable[Any], *, more_axes: bool = False) -> Any:
@@ -37,7 +42,8 @@ def build(tree: Tree, values: Iterable[Any], *, more_axes: bool = False) -> Any:
 
     So does any with leaves if they have `more_axes`, which a `Tensor`'s kind would not show.
     """
-    return _build(tree, iter(values), more_axes)[0]
+    rest = iter(values)
+    return next(rest) if type(tree) is Leaf else _build(tree, rest, more_axes)[0]
 
 
 def _build(tree: Tree, values: Iterator[Any], more_axes: bool) -> tuple[Any, bool]:
@@ -46,11 +52,15 @@ def _build(tree: Tree, values: Iterator[Any], more_axes: bool) -> tuple[Any, boo
         return value, more_axes or type(value) is not tree.kind
     if isinstance(tree, Fixed):
         return tree.value, False
-    children, changed = [], False
-    for child in tree.children:
-        built, is_changed = _build(child, values, more_axes)
-        children.append(built)
-        changed |= is_changed
+    if tree.kinds:
+        children = [*itertools.islice(values, len(tree.kinds))]
+        changed = more_axes or tuple(map(type, children)) != tree.kinds
+    else:
+        children, changed = [], False
+        for child in tree.children:
+            built, is_changed = _build(child, values, more_axes)
+            children.append(built)
+            changed |= is_changed
     return (tree.shell.as_blocks() if changed else tree.shell).build(children), changed
 
 
@@ -63,11 +73,13 @@ def leaves(tree: Tree, where: str = "") -> Iterator[tuple[str, Leaf]]:
             yield from leaves(child, tree.shell.path(where, key))
 
 
-def alongside(tree: Tree, other: Any, where: str) -> list[tuple[str, Any]]:
-    """What `other` holds at each leaf of `tree`, with its path. Keys may come in any order."""
+def alongside(tree: Tree, other: Any, where: str) -> Sequence[Any]:
+    """What `other` holds at each leaf of `tree`. Keys may come in any order."""
     if not isinstance(tree, Branch):
-        return [(where, other)] if isinstance(tree, Leaf) else []
+        return [other] if isinstance(tree, Leaf) else []
     shell, opened = tree.shell, open_container(other)
+    if tree.kinds and opened and opened[0].keys == shell.keys:
+        return opened[1]
     parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
     if opened is None or parts.keys() != set(shell.keys):
         size = f" of {len(parts)}" if opened else ""
@@ -75,7 +87,7 @@ def alongside(tree: Tree, other: Any, where: str) -> list[tuple[str, Any]]:
             f"{where} must be a {shell.cls.__name__} with the entries {list(shell.keys)}, "
             f"but is {describe(other)}{size}"
         )
-    found = []
+    found: list[Any] = []
     for key, child in zip(shell.keys, tree.children):
         found += alongside(child, parts[key], shell.path(where, key))
     return found

@@ -7,10 +7,11 @@ from typing import Any
 
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import Raw, Spec, zeros
+from typegrad._ops.indexing import take
 from typegrad._ops.shaping import along, broadcast_to
 from typegrad._values.base import Value, describe, wrap
-from typegrad._values.operands import by_rank, kind_of_rank, operands, vector_along
-from typegrad._values.selection import Gather, Selection, select, span_of
+from typegrad._values.operands import kind_of_rank, operands, vector_along
+from typegrad._values.selection import Gather, Selection, position, select, span_of
 from typegrad.errors import KindError, ShapeError
 
 
@@ -19,16 +20,20 @@ class Access(Value):
 
     def _part(self, raw: Raw, axis: int) -> Any:
         """Type a selection whose first axis, if any, is what remains of `axis`."""
-        return by_rank(raw, vector_along(self, axis) if len(raw.shape) == 1 else None)
+        rank = len(raw.shape)
+        return wrap(vector_along(self, axis) if rank == 1 else kind_of_rank(rank), raw)
 
     def __len__(self) -> int:
-        return self.shape[0]
+        length: int = self._raw.shape[0]
+        return length
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
         raw = self._raw
+        if type(key) is int:
+            return self._part(take.apply((raw, position(key, raw.shape[0])), {"axis": 0}), 1)
         if type(key) is slice and type(span := span_of(key, raw.shape[0])) is range:
             return wrap(type(self), along(raw, 0, span))
         selection = select(raw.shape, key)

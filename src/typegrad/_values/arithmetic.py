@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +13,13 @@ from typegrad._ops.products import matmul, outer
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad._values.convert import is_number
-from typegrad._values.operands import broadcast_kind, by_rank, operands, promoted, raw_of
+from typegrad._values.operands import broadcast_kind, operands, promoted, raw_of
 from typegrad._values.standins import StagedArray
 from typegrad.errors import KindError, ShapeError
 
 Operator = Callable[[Any, Any], Any]
+
+_NUMBERS = (float, int)
 
 
 def _is_foreign(x: object) -> bool:
@@ -45,15 +48,15 @@ def _operators(
         kind, a = type(self), self._raw
         if type(other) is kind:
             b = other._raw
-            if a.dtype is b.dtype and (kind is kinds.Scalar or a.shape == b.shape):
+            if a.dtype is b.dtype and a.shape == b.shape:
                 return typed(kind, apply(a, b))
-        elif isinstance(other, (float, int)):
+        elif isinstance(other, _NUMBERS):
             return typed(kind, apply(a, float(other)))
-        elif isinstance(other, Arithmetic) and a.dtype is other._raw.dtype:
-            if not other._raw.shape:
-                return typed(kind, apply(a, other._raw))
-            if kind is kinds.Scalar:
-                return typed(type(other), apply(a, other._raw))
+        elif isinstance(other, Arithmetic) and a.dtype is (b := other._raw).dtype:
+            if not a.shape:
+                return typed(type(other), apply(a, b))
+            if not b.shape or (type(other) is kinds.RV and a.shape[1:] == b.shape):
+                return typed(kind, apply(a, b))
             kind, (a, b) = broadcast_kind(symbol, (self, other))
             return typed(kind, apply(a, b))
         elif not isinstance(other, Value) and _is_foreign(other):
@@ -61,7 +64,7 @@ def _operators(
         return general(self, other)
 
     def reflected(self: Any, other: Any) -> Any:
-        if isinstance(other, (float, int)):
+        if isinstance(other, _NUMBERS):
             return typed(type(self), apply(float(other), self._raw))
         return NotImplemented if _is_foreign(other) else general(other, self)
 
@@ -77,13 +80,19 @@ def _equality(symbol: str, primitive: Elementwise) -> Operator:
     return operator
 
 
+@functools.lru_cache(maxsize=64)
+def _product_kind(a: type, b: type) -> Kind | None:
+    """The kind of `a @ b`, if that sums over an axis."""
+    if b is kinds.Matrix:
+        return a if a in (kinds.RV, kinds.Matrix) else None
+    return {kinds.RV: kinds.Scalar, kinds.Matrix: kinds.CV}.get(a) if b is kinds.CV else None
+
+
 def _product(a: Any, b: Any) -> Any:
-    left, right = raw_of(a, "@"), raw_of(b, "@")
-    if left.dtype is not right.dtype:
-        left, right = promoted([left, right])
+    left, right = promoted([raw_of(a, "@"), raw_of(b, "@")])
     if type(a) is kinds.CV and type(b) is kinds.RV:
         return wrap(kinds.Matrix, outer(left, right))
-    if type(a) not in (kinds.RV, kinds.Matrix) or type(b) not in (kinds.CV, kinds.Matrix):
+    if (kind := _product_kind(type(a), type(b))) is None:
         fixes = {0: "use * to scale", 1: "transpose a vector with .T, or use tg.dot"}
         fix = fixes.get(min(a.ndim, b.ndim), "use tg.einsum")
         raise KindError(f"@ cannot multiply {describe(a)} by {describe(b)}; {fix}")
@@ -92,7 +101,7 @@ def _product(a: Any, b: Any) -> Any:
             f"@ cannot multiply {describe(a)} by {describe(b)}, of shapes {a.shape} and {b.shape}: "
             "the left needs as many columns as the right has rows; is a .T missing?"
         )
-    return by_rank(matmul.apply((left, right), {}), kinds.RV if type(a) is kinds.RV else kinds.CV)
+    return wrap(kind, matmul(left, right))
 
 
 class Arithmetic(Value):
@@ -112,6 +121,10 @@ class Arithmetic(Value):
     __hash__ = object.__hash__
 
     def __matmul__(self, other: Any) -> Any:
+        if kind := _product_kind(type(self), type(other)):
+            a, b = self._raw, other._raw
+            if a.dtype is b.dtype and a.shape[-1] == b.shape[0]:
+                return wrap(kind, matmul.apply((a, b), {}))
         is_foreign = not isinstance(other, Value) and _is_foreign(other)
         return NotImplemented if is_foreign else _product(self, other)
 

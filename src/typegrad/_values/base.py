@@ -131,9 +131,12 @@ class Value:
         return np.array2string(contents, separator=", ", formatter={"all": f"{{:{spec}}}".format})
 
 
+_new = object.__new__
+
+
 def wrap(kind: Kind, raw: Raw) -> Any:
     """A typed value around an engine value, which is neither checked nor copied."""
-    value = object.__new__(kind)
+    value = _new(kind)
     value._raw = raw
     return value
 

@@ -31,28 +31,30 @@ def by_rank(raw: Raw, vector: Kind = None) -> Any:
 
 def vector_along(x: Any, axis: int) -> Kind:
     """The kind of vector that runs along one axis of `x`."""
-    if x.ndim == 1:
-        return type(x)
-    return kinds.RV if axis == x.ndim - 1 else kinds.CV
+    rank = len(x._raw.shape)
+    return type(x) if rank == 1 else kinds.RV if axis == rank - 1 else kinds.CV
 
 
 def after_reducing(x: Any, axes: Sequence[int], raw: Raw) -> Any:
     """Type what is left of `x` without `axes`."""
-    last = x.ndim - 1
+    if not raw.shape:
+        return wrap(kinds.Scalar, raw)
+    last = len(x._raw.shape) - 1
     return by_rank(raw, kinds.CV if last in axes else vector_along(x, last))
 
 
 def axis_of(x: Any, axis: Any, what: str) -> int:
-    position, rank = axis if type(axis) is int else integer(axis, f"the axis of {what}"), x.ndim
+    position = axis if type(axis) is int else integer(axis, f"the axis of {what}")
+    rank = len(x._raw.shape)
     if not -rank <= position < rank:
         raise ShapeError(f"{what} got axis={position}, which {describe(x)} does not have")
-    return int(position % rank)
+    return position % rank
 
 
 def axes_of(x: Any, axis: Any, what: str) -> tuple[int, ...]:
     """A user's `axis=`, which is None, one or several, as ascending positions."""
     if axis is None:
-        return all_axes(x.ndim)
+        return all_axes(len(x._raw.shape))
     if type(axis) is int or not isinstance(axis, Sequence):
         return (axis_of(x, axis, what),)
     axes = [axis_of(x, one, what) for one in axis]

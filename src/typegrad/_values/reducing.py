@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +27,10 @@ from typegrad.errors import ShapeError
 
 
 def _count(x: Raw, axes: Sequence[int]) -> int:
-    return math.prod([x.shape[axis] for axis in axes])
+    shape, count = x.shape, 1
+    for axis in axes:
+        count *= shape[axis]
+    return count
 
 
 def _mean(x: Raw, axes: Sequence[int], ddof: int = 0) -> Raw:
