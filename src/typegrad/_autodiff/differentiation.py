@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from typegrad._autodiff.records import Node, Scaling, clock
-from typegrad._core.primitive import Elementwise
+from typegrad._core.primitive import OPEN_STAGES, Elementwise
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import BOOL, Params, Raw, Trace, Tracer, concrete, filled
 from typegrad._ops.elementwise import moves, read
@@ -54,14 +54,19 @@ class Differentiation(Trace):
         """The values, the positions of those that belong to this trace, and their tangents."""
         if len(args) == 1:
             return [args[0].value], (0,), (args[0].tangent,)
-        values: list[Raw] = []
-        active, tangents = [], []
-        for x in args:
+        if len(args) == 2:
+            a, b = args
+            if type(b) is not Dual or b.trace is not self:
+                return [a.value, b], (0,), (a.tangent,)
+            if type(a) is not Dual or a.trace is not self:
+                return [a, b.value], (1,), (b.tangent,)
+            return [a.value, b.value], (0, 1), (a.tangent, b.tangent)
+        values, active, tangents = [*args], [], []
+        for position, x in enumerate(args):
             if type(x) is Dual and x.trace is self:
-                active.append(len(values))
+                values[position] = x.value
+                active.append(position)
                 tangents.append(x.tangent)
-                x = x.value
-            values.append(x)
         return values, active, tangents
 
     def unary(self, primitive: Elementwise, x: Raw) -> Raw:
@@ -82,8 +87,10 @@ class Differentiation(Trace):
         left, right = primitive.partials
         x = a.value if type(a) is Dual and a.trace is self else a
         y = b.value if type(b) is Dual and b.trace is self else b
-        is_nested = isinstance(x, Tracer) or isinstance(y, Tracer)
-        result = primitive.binary(x, y) if is_nested else primitive.evaluate(x, y)
+        if isinstance(x, Tracer) or isinstance(y, Tracer):
+            result = primitive.binary(x, y)
+        else:
+            result = primitive.evaluate(x, y)
         p = None if x is a or left is None else left(result, x, y)
         q = None if y is b or right is None else right(result, x, y)
         if q is None:
@@ -117,7 +124,7 @@ class Recorder(Differentiation):
         self.is_nested = False
         # While code is being staged, each record's value is kept for the sake of its name.
         self.staged: dict[Node, Raw] = {}
-        self._is_staged = current_stage() is not None
+        self._is_staged = bool(OPEN_STAGES and current_stage())
 
     def dual(self, value: Raw, tangent: Node) -> Dual:
         dual = Dual()
@@ -135,13 +142,16 @@ class Recorder(Differentiation):
     def scaled(
         self, result: Raw, first: Node, by_first: Raw, second: Node | None, by_second: Raw
     ) -> Dual:
-        node = Scaling()
-        node.shape = result.shape
-        node.dtype = result.dtype
+        node, dual = Scaling(), Dual()  # Calling `self.dual` would cost a tenth of an operation.
+        node.shape = dual.shape = result.shape
+        node.dtype = dual.dtype = result.dtype
         node.rank = 1 + (first if second is None or second.rank < first.rank else second).rank
         node.born = next(clock)
         node.first = first
         node.by_first = by_first
         node.second = second
         node.by_second = by_second
-        return self.dual(result, node)
+        dual.trace = self
+        dual.value = result
+        dual.tangent = node
+        return self.dual(result, node) if isinstance(result, Tracer) else dual

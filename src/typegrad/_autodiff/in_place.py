@@ -39,5 +39,6 @@ def _multiply(held: list[Raw], factor: Raw) -> None:
 
 def suit_dot(a: Raw, b: Raw) -> bool:
     """Whether BLAS can sum the products in one pass. In float32 it would lose digits."""
-    is_alike = type(b) is np.ndarray and a.shape == b.shape and a.dtype == b.dtype == FLOAT64
-    return bool(is_alike and a.flags.c_contiguous and b.flags.c_contiguous)
+    if type(b) is not np.ndarray or a.shape != b.shape or not a.dtype is b.dtype is FLOAT64:
+        return False
+    return bool(a.size <= 1024 or (a.flags.c_contiguous and b.flags.c_contiguous))

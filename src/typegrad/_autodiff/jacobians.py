@@ -15,6 +15,7 @@ from typegrad._autodiff.batching import Batched, BatchTrace
 from typegrad._autodiff.forward import ForwardTrace
 from typegrad._autodiff.higher_order import BlockMap
 from typegrad._autodiff.maps import Mixture
+from typegrad._autodiff.records import input_node
 from typegrad._autodiff.reverse import Recording, ReverseTrace
 from typegrad._autodiff.safeguard import safeguarded
 from typegrad._autodiff.tangents import Masked, Tangent, masked, value_of
@@ -61,8 +62,8 @@ def _refuse_if_huge(name: str, inputs: Sequence[Raw], outputs: Sequence[Raw]) ->
 
 def record(name: str, function: Function, inputs: Sequence[Raw]) -> Recording:
     with ReverseTrace(name) as trace:
-        traced = [*map(trace.input, inputs)]
-        return Recording(trace, traced, function(traced))
+        nodes = [*map(input_node, inputs)]
+        return Recording(trace, nodes, function([*map(trace.dual, inputs, nodes)]))
 
 
 def push(
@@ -111,7 +112,11 @@ def _gradient(recording: Recording, inputs: Sequence[Raw]) -> list[Raw]:
     """The blocks of a single number, which one sweep gives in their final shapes."""
     seed = [ones(recording.values[0])]
     pulled = safeguarded(functools.partial(recording.pull, seed), can_retry=not recording.is_nested)
-    return [zeros(x) if g is None else as_dtype(g, x.dtype) for x, g in zip(inputs, pulled)]
+    return or_zeros(pulled, inputs)
+
+
+def or_zeros(tangents: Sequence[Raw | None], likes: Sequence[Raw]) -> list[Raw]:
+    return [zeros(like) if x is None else x for x, like in zip(tangents, likes)]
 
 
 def _split(rows: Raw | None, seeds: Sequence[Raw], result: Raw) -> list[Raw]:

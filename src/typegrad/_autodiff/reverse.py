@@ -11,12 +11,12 @@ from typegrad._autodiff.differentiation import Recorder
 from typegrad._autodiff.higher_order import BlockMap, HigherOrder
 from typegrad._autodiff.linearize import linearize
 from typegrad._autodiff.maps import linear_map
-from typegrad._autodiff.records import Derived, in_falling_rank, input_node, output_nodes
+from typegrad._autodiff.records import Derived, Node, in_falling_rank, output_nodes
 from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.sums import Sums
 from typegrad._autodiff.sweeps import sweep_backward, sweep_forward, sweep_plainly
 from typegrad._autodiff.tangents import Masked, Tangent, name_tangent
-from typegrad._core.primitive import IEEE, Linear, Primitive, Product, Silence, quietly
+from typegrad._core.primitive import IEEE, OPEN_STAGES, Linear, Primitive, Product, Silence, quietly
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Params, Raw, Tracer
 
@@ -31,9 +31,6 @@ class ReverseTrace(Recorder):
                 yield
             finally:
                 self.closed = was_closed
-
-    def input(self, value: Raw) -> Raw:
-        return self.dual(value, input_node(value))
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         if primitive.partials is not None:
@@ -59,10 +56,12 @@ class ReverseTrace(Recorder):
 class Recording:
     """The linear map of a whole function call, which can be swept in either direction."""
 
-    def __init__(self, trace: ReverseTrace, inputs: Sequence[Raw], outputs: Sequence[Raw]) -> None:
+    def __init__(
+        self, trace: ReverseTrace, inputs: Sequence[Node | None], outputs: Sequence[Raw]
+    ) -> None:
         self.is_nested = trace.is_nested
         self._staged = trace.staged
-        self.inputs = trace.split(inputs)[1]
+        self.inputs = inputs
         self.values, self.outputs = trace.split(outputs)
 
     @functools.cached_property
@@ -73,10 +72,10 @@ class Recording:
         self, cotangents: Sequence[Tangent], careful: bool, totals: Sequence[Tangent] = ()
     ) -> list[Tangent]:
         """The inputs' cotangents, added to `totals` if there are any."""
-        is_plain = not (careful or self.is_nested or current_stage())
+        is_plain = not (careful or self.is_nested or (OPEN_STAGES and current_stage()))
         for cotangent in cotangents:
             is_plain = is_plain and not isinstance(cotangent, (Tracer, Masked))
-        sums, pulled = Sums(careful, is_plain), []
+        sums = Sums(careful, is_plain)
         with Silence():
             if totals:
                 sums.add_each(self.inputs, totals)
@@ -85,10 +84,10 @@ class Recording:
                 sweep_plainly(sums)
             else:
                 sweep_backward(self.order, sums, self._staged)
-            for node in self.inputs:
-                pulled.append(node and sums.take(node))
-                if node in self._staged:
-                    name_tangent(pulled[-1], self._staged[node])
+            pulled = [node and sums.take(node) for node in self.inputs]
+        for node, cotangent in zip(self.inputs, pulled) if self._staged else ():
+            if node in self._staged:
+                name_tangent(cotangent, self._staged[node])
         return pulled
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> list[Tangent]:

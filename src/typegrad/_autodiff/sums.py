@@ -67,10 +67,7 @@ class Sums:
 
     def take(self, node: Node) -> Tangent:
         """Remove and give the sum for `node`."""
-        totals = self.by_rank[node.rank]
-        total = totals.pop(node, None)
-        if not totals:
-            del self.by_rank[node.rank]
+        total = self.by_rank[node.rank].pop(node, None)
         return total.summed(node.shape) if type(total) is Pile else total
 
 

@@ -21,6 +21,8 @@ def sweep_backward(order: Sequence[Derived], sums: Sums, staged: Mapping[Node, R
             if node in staged:
                 name_tangent(cotangent, staged[node])
             node.pull(cotangent, sums)
+        if not sums.by_rank[node.rank]:
+            del sums.by_rank[node.rank]
 
 
 def sweep_plainly(sums: Sums) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from typegrad._autodiff.batching import BatchTrace
 from typegrad._autodiff.forward import ForwardTrace
+from typegrad._autodiff.records import input_node
 from typegrad._autodiff.reverse import Recording, ReverseTrace
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.ir import Block, run_block
@@ -28,8 +29,8 @@ def push_block(
 
 def record_block(block: Block, args: Sequence[Raw], active: Sequence[bool]) -> Recording:
     with ReverseTrace("a derivative") as trace:
-        inputs = [trace.input(x) if is_active else x for x, is_active in zip(args, active)]
-        return Recording(trace, inputs, run_block(block, inputs))
+        nodes = [input_node(x) if is_active else None for x, is_active in zip(args, active)]
+        return Recording(trace, nodes, run_block(block, trace.join(args, nodes)))
 
 
 def batch_block(

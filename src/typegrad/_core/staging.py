@@ -79,7 +79,7 @@ class Stage(Trace):
         STAGING.trace = self
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         STAGING.trace = self._outer.pop()
         OPEN_STAGES.remove(self)
 

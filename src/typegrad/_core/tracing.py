@@ -67,7 +67,7 @@ class Trace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.closed = True
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from typegrad._autodiff.jacobians import push, record
+from typegrad._autodiff.jacobians import or_zeros, push, record
 from typegrad._autodiff.safeguard import direction, safeguarded
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracebacks import with_short_tracebacks
-from typegrad._core.tracing import Raw, Tracer, zeros
+from typegrad._core.tracing import Raw, Tracer
 from typegrad._transforms.derivatives import grad
 from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.results import Results
@@ -44,10 +44,6 @@ def _directions(tree: Tree, likes: Sequence[Raw], given: Any, where: str) -> lis
     return raws
 
 
-def _or_zeros(results: Sequence[Raw | None], likes: Sequence[Raw]) -> list[Raw]:
-    return [zeros(like) if x is None else x for x, like in zip(results, likes)]
-
-
 @with_short_tracebacks
 def jvp(f: Any, primals: Any, tangents: Any) -> tuple[Any, Any]:
     """`f(*primals)` and its derivative along `tangents`, in one forward pass. Both are tuples."""
@@ -61,7 +57,7 @@ def jvp(f: Any, primals: Any, tangents: Any) -> tuple[Any, Any]:
         outputs[:], pushed, _ = push(results.name, results, call.inputs, seeds, careful)
         return pushed
 
-    pushed = _or_zeros(safeguarded(sweep, can_retry=False), outputs)
+    pushed = or_zeros(safeguarded(sweep, can_retry=False), outputs)
     return results.typed(outputs), results.typed(pushed)
 
 
@@ -82,7 +78,7 @@ def vjp(f: Any, *primals: Any) -> tuple[Any, Callable[[Any], Any]]:
             lambda careful: recording.pull([direction(x, careful) for x in seeds], careful),
             can_retry=not (recording.is_nested or any(isinstance(x, Tracer) for x in seeds)),
         )
-        return build(call.tree, map(wrap, call.kinds, _or_zeros(pulled, call.inputs)))
+        return build(call.tree, map(wrap, call.kinds, or_zeros(pulled, call.inputs)))
 
     return results.typed(recording.values), pullback
 
