@@ -42,11 +42,7 @@ Step = Callable[[Network, M[Batch, Pixel], Index[Batch]], Network]
 
 def loss(net: Network, images: M[Batch, Pixel], labels: Index[Batch]) -> Scalar:
     logits = tg.relu(images @ net.w1 + net.b1) @ net.w2 + net.b2
-    return (
-        -(tg.log_softmax(logits, axis=1) * tg.one_hot(labels, 10, dtype=logits.dtype))
-        .sum(axis=1)
-        .mean()
-    )
+    return tg.cross_entropy(logits, labels).mean()
 
 
 def relu(x: Scalar) -> tg.Real:

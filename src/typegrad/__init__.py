@@ -81,6 +81,7 @@ __all__ = [
     "cos",
     "cosh",
     "cross",
+    "cross_entropy",
     "cumprod",
     "cumsum",
     "deg2rad",

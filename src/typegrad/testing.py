@@ -13,7 +13,7 @@ from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.products import jvp, vjp
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, choose_targets
-from typegrad._trees.tree import leaves
+from typegrad._trees.tree import kinds_of, leaves
 from typegrad._values.base import wrap
 from typegrad._values.convert import integer
 from typegrad.errors import DerivativeCheckError, UsageError
@@ -46,7 +46,7 @@ def check_derivatives(
 
     def function(*values: Any) -> list[Any]:
         outputs = results([value._raw for value in values])
-        return list(map(wrap, results.kinds, outputs))
+        return list(map(wrap, kinds_of(results.tree), outputs))
 
     names = [path for t, tree in zip(call.targets, call.trees) for path, _ in leaves(tree, t.name)]
     point = [type(value)(value, dtype=np.float64) for value in call.values]

@@ -113,4 +113,18 @@ ROWS = [
     along_an_axis("softmax", matrix(3, 4), 0, Matrix),
     along_an_axis("log_softmax", matrix(3, 4), -1, Matrix),
     along_an_axis("log_softmax", tensor(2, 3, 2), None, Tensor),
+    Row(
+        "cross_entropy",
+        lambda x: tg.cross_entropy(x, tg.Index([2, 0, -1])),
+        lambda x: np.log(np.exp(x).sum(1)) - x[[0, 1, 2], [2, 0, 3]],
+        (matrix(3, 4),),
+        CV,
+    ),
+    Row(
+        "cross_entropy: one label",
+        lambda x: tg.cross_entropy(x, 1),
+        lambda x: np.log(np.exp(x).sum()) - x[1],
+        (row(3),),
+        Scalar,
+    ),
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typegrad._autodiff.records import Node, Scaling, clock
 from typegrad._core.primitive import OPEN_STAGES, Elementwise
@@ -18,8 +18,13 @@ class Dual(Tracer):
 
     __slots__ = ("tangent",)
     tangent: Any
-    # Its makers fill in the slots themselves, in half the time that a constructor takes.
-    __init__ = object.__init__
+
+    if TYPE_CHECKING:
+
+        def __init__(self) -> None: ...
+
+    else:  # Its makers fill in the slots themselves, in half the time that a constructor takes.
+        __init__ = object.__init__
 
 
 class Differentiation(Trace):
@@ -74,7 +79,9 @@ class Differentiation(Trace):
         result = primitive.unary(value) if isinstance(value, Tracer) else primitive.evaluate(value)
         if rule is not None:
             partial = rule(result, value)
-            return result if partial is None else self.scaled(result, x.tangent, partial, None, None)
+            return (
+                result if partial is None else self.scaled(result, x.tangent, partial, None, None)
+            )
         if primitive is read:
             raise DifferentiationError(
                 f"this value is being differentiated by {self.name}, and would lose its "
@@ -112,7 +119,9 @@ class Differentiation(Trace):
                 if len(terms) == 4:
                     terms = [self.scaled(result, *terms).tangent, 1.0]
                 terms += tangent, partial
-        return self.scaled(result, *[*terms, None, None][:4]) if terms else result
+        if len(terms) == 2:
+            terms += None, None
+        return self.scaled(result, *terms) if terms else result
 
 
 class Recorder(Differentiation):

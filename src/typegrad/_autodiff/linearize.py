@@ -71,7 +71,9 @@ class _Linearization(Recorder):
         terms: list[Any] = []
         for position, parent in zip(active, parents):
             terms += parent, rules[position](result, *values, **params)
-        return self.scaled(result, *[*terms, None, None][:4])
+        if len(terms) == 2:
+            terms += None, None
+        return self.scaled(result, *terms)
 
 
 def _is_linear(primitive: Primitive, positions: Sequence[int]) -> bool:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from typegrad._autodiff.records import Map, Node
 from typegrad._autodiff.sums import SPARSE, Sums
 from typegrad._autodiff.tangents import (

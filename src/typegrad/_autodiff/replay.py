@@ -27,7 +27,7 @@ _SIZE, _SHAPE, _DTYPE = map(operator.attrgetter, ("size", "shape", "dtype"))
 def suits_replay(args: Sequence[Raw], result: Raw) -> bool:
     if isinstance(result, Tracer) or OPEN_STAGES:
         return False
-    return max(result.size, *map(_SIZE, args)) <= _LARGEST_REPLAYED
+    return bool(max(result.size, *map(_SIZE, args)) <= _LARGEST_REPLAYED)
 
 
 class Replay(Map):
@@ -53,17 +53,21 @@ class Replay(Map):
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
         inputs = [*map(input_node, self.parents)]
-        outputs = linearize(self.primitive, self.args, self.active, inputs, self.result, self.params)
+        outputs = linearize(
+            self.primitive, self.args, self.active, inputs, self.result, self.params
+        )
         seeds = dict(zip(inputs, tangents))
         return sweep_forward(in_falling_rank(outputs), seeds, outputs, careful)[0]
 
     def pull(self, cotangent: Tangent, sums: Sums) -> None:
-        values = (cotangent, self.result, *self.args)
+        primitive, active, args = self.primitive, self.active, self.args
         if sums.is_plain:
-            shapes, dtypes = tuple(map(_SHAPE, values)), tuple(map(_DTYPE, values))
-            shares = _transposed(self.primitive, self.active, shapes, dtypes, **self.params)(values)
+            shapes, dtypes = tuple(map(_SHAPE, args)), tuple(map(_DTYPE, args))
+            transposed = _transposed(primitive, active, shapes, dtypes, **self.params)
+            shares = transposed(cotangent, self.result, *args)
         else:
-            shares = _swept(self.primitive, self.active, values, self.params, sums.careful)
+            values = (cotangent, self.result, *args)
+            shares = _swept(primitive, active, values, self.params, sums.careful)
         sums.add_each(self.parents, shares)
 
     def saved(self) -> Iterable[Raw]:
@@ -71,7 +75,11 @@ class Replay(Map):
 
 
 def _swept(
-    primitive: Primitive, active: Sequence[int], values: Sequence[Raw], params: Params, careful: bool
+    primitive: Primitive,
+    active: Sequence[int],
+    values: Sequence[Raw],
+    params: Params,
+    careful: bool,
 ) -> list[Tangent]:
     """From `(cotangent, result, *args)` to the active operands' cotangents, by way of records."""
     cotangent, result, *args = values
@@ -90,42 +98,38 @@ def _transposed(
     dtypes: tuple[DType, ...],
     /,
     **params: Any,
-) -> Callable[[Sequence[Raw]], list[Raw]]:
-    """`_swept` for arrays of these shapes and precisions."""
+) -> Callable[..., list[Raw]]:
+    """`_swept` as a function of `(cotangent, result, *args)`, for arrays like these `args`."""
+    specs = [Spec(shape, dtype) for shape, dtype in zip(shapes, dtypes)]
+    result = primitive.infer(*specs, **params)
     with Stage() as stage:
-        values = [stage.input(Spec(shape, dtype)) for shape, dtype in zip(shapes, dtypes)]
+        values = [stage.input(spec) for spec in (result, result, *specs)]
         shares = _swept(primitive, active, values, params, False)
     return _on_arrays(stage.finish(shares).block)
 
 
-def _on_arrays(block: Block) -> Callable[[Sequence[Raw]], list[Raw]]:
-    """A fast way to run a block of plain steps. Those that read only constants run once, now."""
-    places = {var: place for place, var in enumerate(block.inputs)}
-    known: list[Raw] = [None] * len(places)
-    calls = []
+def _on_arrays(block: Block) -> Callable[..., list[Raw]]:
+    """A block of plain steps as a Python function. Those that read only constants run once, now."""
+    names = {var: f"x{place}" for place, var in enumerate(block.inputs)}
+    lines = [f"def run({', '.join(names.values())}):"]
+    constants: dict[str, Any] = {}
 
-    def place_of(atom: Any) -> int:
+    def name_of(atom: Any) -> str:
         if isinstance(atom, Var):
-            return places[atom]
-        known.append(atom)
-        return len(known) - 1
+            return names[atom]
+        constants[name := f"c{len(constants)}"] = atom
+        return name
 
     for step in block.steps:
-        evaluate = functools.partial(step.primitive.evaluate, **step.params)
-        sources = [place_of(atom) for atom in step.inputs]
         (output,) = step.outputs
-        if all(known[source] is not None for source in sources):
-            places[output] = place_of(evaluate(*(known[source] for source in sources)))
-        else:
-            places[output] = place_of(None)
-            calls.append((places[output], evaluate, sources))
-    results = [place_of(atom) for atom in block.outputs]
-
-    def run(args: Sequence[Raw]) -> list[Raw]:
-        values = [*args, *known[len(args) :]]
-        read = values.__getitem__
-        for target, evaluate, sources in calls:
-            values[target] = evaluate(*map(read, sources))
-        return [*map(read, results)]
-
+        args = [*map(name_of, step.inputs)]
+        if constants.keys() >= set(args):
+            names[output] = name_of(step.primitive(*map(constants.get, args), **step.params))
+            continue
+        args += [f"{key}={name_of(value)}" for key, value in step.params.items()]
+        names[output] = f"x{len(names)}"
+        lines.append(f"{names[output]} = {name_of(step.primitive.evaluate)}({', '.join(args)})")
+    lines.append(f"return [{', '.join(map(name_of, block.outputs))}]")
+    exec("\n    ".join(lines), constants)
+    run: Callable[..., list[Raw]] = constants["run"]
     return run

@@ -88,7 +88,7 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
     elif kind is Multiple:
         return scale(scale(tangent, partial.number, careful), partial.value, careful)
     if type(tangent) is np.ndarray:
-        if tangent.size > 1024 and not any(tangent.strides):
+        if tangent.size > 256 and not any(tangent.strides):
             return _scaled_uniform(tangent, partial)
     elif type(tangent) is Masked:
         value, touched = scale(tangent.value, partial, careful), tangent.touched

@@ -5,19 +5,25 @@ from __future__ import annotations
 import math
 from typing import Any, cast, overload
 
+import numpy as np
+
 from typegrad._core.primitive import quietly
 from typegrad._core.tracing import Raw
 from typegrad._ops import logistic as ops
 from typegrad._ops import softmax as normalising
 from typegrad._ops.elementwise import maximum, minimum, where
+from typegrad._ops.shaping import reshape
 from typegrad._ops.special import ndtr
 from typegrad._ops.transcendental import expm1
-from typegrad._values.base import wrap
-from typegrad._values.kinds import CV, RV, Differentiable, Matrix, Scalar
+from typegrad._values.base import describe, wrap
+from typegrad._values.convert import integer_data
+from typegrad._values.kinds import CV, RV, Differentiable, Index, Matrix, Scalar
 from typegrad._values.operands import after_reducing, axes_of, elementwise, raw_of, unary
-from typegrad._values.typevars import Across, Axes, C, Down, ElementsT, Number, R, ValueT
+from typegrad._values.typevars import Across, Axes, C, Down, ElementsT, Number, Positions, R, ValueT
+from typegrad.errors import ShapeError
 
 __all__ = [
+    "cross_entropy",
     "elu",
     "gelu",
     "leaky_relu",
@@ -116,3 +122,27 @@ def log_softmax(x: ValueT, /, axis: Axes = None) -> ValueT:
         ValueT,
         wrap(type(x), quietly(normalising.log_softmax, raw, axes_of(x, axis, "log_softmax"))),
     )
+
+
+@overload
+def cross_entropy(logits: Matrix[R, C], labels: Index[R], /) -> CV[R]: ...
+@overload
+def cross_entropy(logits: Matrix[R, C], labels: Positions, /) -> CV[R]: ...
+@overload
+def cross_entropy(logits: CV[C] | RV[C], labels: int | np.integer[Any], /) -> Scalar: ...
+def cross_entropy(logits: Any, labels: Any, /) -> Any:
+    """A classifier's loss for each row: minus the row's `log_softmax` at its label.
+
+    One vector of logits takes one label. A logit of `-inf` rules its class out.
+    """
+    raw = raw_of(logits, "cross_entropy", Matrix, CV, RV)
+    positions = integer_data(labels, "cross_entropy")
+    if positions.shape != raw.shape[:-1]:
+        raise ShapeError(
+            f"cross_entropy needs one label per row, but got {describe(logits)} and labels of "
+            f"shape {positions.shape}"
+        )
+    if positions.shape:
+        return wrap(CV, quietly(normalising.cross_entropy, raw, positions))
+    row, label = reshape(raw, (1, *raw.shape)), reshape(positions, (1,))
+    return wrap(Scalar, reshape(quietly(normalising.cross_entropy, row, label), ()))

@@ -60,7 +60,9 @@ _expit_slope = Composite(
 )
 expit = Composite("expit", _expit_formula, _expit_slope.binary, evaluate=sigmoid)
 softplus = Composite(
-    "softplus", lambda x: maximum.binary(x, 0.0) + log1p.unary(_decay(x)), lambda y, x: expit.unary(x)
+    "softplus",
+    lambda x: maximum.binary(x, 0.0) + log1p.unary(_decay(x)),
+    lambda y, x: expit.unary(x),
 )
 log_expit = Composite(
     "log_expit", lambda x: minimum(x, 0.0) - log1p(_decay(x)), lambda y, x: expit(-x)

@@ -198,7 +198,8 @@ class _Concatenate(Linear):
         return self(*batch_all(size, batched, pieces), axis=axis + 1)
 
     def transpose(self, cotangent: Raw, *pieces: Spec, axis: int) -> list[Raw]:
-        parts, start = [], 0
+        parts: list[Raw] = []
+        start = 0
         for piece in pieces:
             span = range(start, start + piece.shape[axis])
             parts.append(along(cotangent, axis, span) if isinstance(piece, Unknown) else None)

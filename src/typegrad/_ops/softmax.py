@@ -1,4 +1,4 @@
-"""`softmax`, `log_softmax` and `logsumexp`.
+"""`softmax`, `log_softmax`, `logsumexp` and `cross_entropy`.
 
 Each is computed on constants, and then given a derivative that reuses the exponentials.
 """
@@ -12,10 +12,11 @@ import numpy as np
 
 from typegrad._core.primitive import Primitive
 from typegrad._core.tracing import Raw, Shape, Spec, filled
-from typegrad._ops.elementwise import exp, log, stop_gradient
+from typegrad._ops.elementwise import equal, exp, log, stop_gradient, where
+from typegrad._ops.indexing import in_range, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
-from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
+from typegrad._ops.shaping import broadcast_to, reshape, restore_axes, total, without_axes
 
 
 def _kept_total(x: Raw, axes: Shape) -> Raw:
@@ -75,33 +76,41 @@ _centre = _Centre("centre")
 class _FromWeights(_AlongAxes):
     """Gives `value`, a function of `x` that is already known, a derivative in `x`.
 
-    The softmax of `x` is `terms` over their `sums`. The rule takes a tangent, that, and the axes.
+    The softmax of `x` is `terms` over their `sums`. The rule takes a tangent, that, the axes, and
+    any further operands.
     """
 
     replays = True
 
-    def __init__(self, name: str, rule: Callable[[Raw, Raw, Shape], Raw]) -> None:
+    def __init__(self, name: str, rule: Callable[..., Raw]) -> None:
         super().__init__(name)
         self._rule = rule
 
-    def evaluate(self, value: Raw, x: Raw, terms: Raw, sums: Raw, *, axes: Shape) -> Raw:
+    def evaluate(self, value: Raw, *others: Raw, axes: Shape) -> Raw:
         return value
 
     def jvp(self, tangents: Sequence[Raw], result: Raw, value: Raw, *args: Raw, axes: Shape) -> Raw:
         if tangents[1] is None:
             return None
-        x, terms, sums = args
+        x, terms, sums, *others = args
         weights = result if self is _softmax else _normalised(x, terms, sums, axes)
-        return self._rule(tangents[1], weights, axes)
+        return self._rule(tangents[1], weights, axes, *others)
 
 
 def _centred(tangent: Raw, weights: Raw, axes: Shape) -> Raw:
     return _centre(tangent, weights, axes=axes, transposed=False)
 
 
+def _surprise(tangent: Raw, weights: Raw, axes: Shape, is_label: Raw) -> Raw:
+    # The label's slope is its weight minus 1, which would cancel where the model is sure.
+    others = where(is_label, 0.0, weights)
+    return total(tangent * where(is_label, -_kept_total(others, axes), others), axes)
+
+
 _softmax = _FromWeights("softmax", lambda t, weights, axes: _centred(t, weights, axes) * weights)
 _log_softmax = _FromWeights("log_softmax", _centred)
 _logsumexp = _FromWeights("logsumexp", lambda t, weights, axes: total(t * weights, axes))
+_cross_entropy = _FromWeights("cross_entropy", _surprise)
 
 
 def _normalised(x: Raw, terms: Raw, sums: Raw, axes: Shape) -> Raw:
@@ -138,3 +147,17 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
     terms = exp(difference(constant, restore_axes(peak, x.shape, axes)))
     sums = total(terms, axes)
     return _logsumexp(peak + log.unary(sums), x, terms, sums, axes=axes)
+
+
+def cross_entropy(x: Raw, labels: Raw) -> Raw:
+    """Minus the `log_softmax` of each row of a matrix, at that row's label."""
+    rows, classes = x.shape
+    labels = in_range(labels, size=classes)
+    if not rows:
+        return total(x, (1,))
+    shifted = _below_peak(x, (1,))
+    terms = exp.unary(shifted)
+    sums = total(terms, (1,))
+    value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
+    is_label = equal.binary(reshape(labels, (rows, 1)), np.arange(classes))
+    return _cross_entropy(value, x, terms, sums, is_label, axes=(1,))

@@ -14,7 +14,7 @@ from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, Target, choose_targets
-from typegrad._trees.tree import NUMBER, Tree, build, leaves
+from typegrad._trees.tree import NUMBER, Tree, build, kinds_of, leaves, rebuild
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
@@ -57,29 +57,24 @@ class Derivative(Transformed):
             crosscheck(self._tag, results, call.inputs, owners)
         mode, outputs_first = self.options["mode"], maker is jacobian
         outputs, blocks = partials(self._tag, results, call.inputs, mode, outputs_first)
-        if outputs_first:
-            derivative = _nest(results.tree, results.kinds, call.tree, call.kinds, blocks)
-        elif results.tree is NUMBER:
-            derivative = build(call.tree, map(wrap, call.kinds, blocks[0]))
+        if results.tree is NUMBER:
+            derivative = rebuild(call.tree, iter(blocks[0]))
+        elif outputs_first:
+            derivative = _nest(results.tree, call.tree, blocks)
         else:
             by_input = [[row[i] for row in blocks] for i in range(len(call.inputs))]
-            derivative = _nest(call.tree, call.kinds, results.tree, results.kinds, by_input)
+            derivative = _nest(call.tree, results.tree, by_input)
         if maker is value_and_grad:
             value = results.typed(outputs)
             return ((value, results.aux) if has_aux else value), derivative
         return (derivative, results.aux) if has_aux else derivative
 
 
-def _nest(
-    outer: Tree,
-    outer_kinds: Sequence[Kind],
-    inner: Tree,
-    inner_kinds: Sequence[Kind],
-    blocks: Sequence[Sequence[Raw]],
-) -> Any:
+def _nest(outer: Tree, inner: Tree, blocks: Sequence[Sequence[Raw]]) -> Any:
     """Put the inner structure, filled with blocks, in place of each value of the outer one."""
     if inner is NUMBER:
-        return build(outer, map(wrap, outer_kinds, [raw for (raw,) in blocks]))
+        return rebuild(outer, (raw for (raw,) in blocks))
+    inner_kinds = kinds_of(inner)
 
     def block(a: Kind, b: Kind, raw: Raw) -> Any:
         return wrap(a, raw) if b is kinds.Scalar else by_rank(raw, b)
@@ -88,8 +83,7 @@ def _nest(
         values = [block(a, b, raw) for b, raw in zip(inner_kinds, row)]
         return build(inner, values, more_axes=a is not kinds.Scalar)
 
-    rows = map(filled, outer_kinds, blocks)
-    return build(outer, rows, more_axes=True)
+    return build(outer, map(filled, kinds_of(outer), blocks), more_axes=True)
 
 
 def _derivative(maker: Callable[..., Any], function: Any, **options: Any) -> Any:

@@ -15,8 +15,8 @@ from typegrad._core.tracebacks import with_short_tracebacks
 from typegrad._ops.shaping import along, concatenate, flatten, reshape
 from typegrad._trees.containers import Shell
 from typegrad._trees.hints import UNKNOWN, Hint
-from typegrad._trees.roles import Reader, as_kind, is_array
-from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, alongside, build, leaves, typed_parts
+from typegrad._trees.roles import Reader, as_kind, flat_tree, is_array
+from typegrad._trees.tree import Branch, Fixed, Leaf, alongside, build, leaves, typed_parts
 from typegrad._values import kinds
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.convert import is_number
@@ -42,7 +42,7 @@ class _IntegerSpotter(Reader):
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Branch:
         position = len(self.found)
         tree = super().branch(shell, children, hint, where)
-        has_fields = not tree.kinds and (shell.is_record or shell.cls in self._containers)
+        has_fields = shell.is_record or shell.cls in self._containers
         if has_fields and any(map(_is_integer, children)) and _holds_values(children):
             for child, part, declared in zip(children, tree.children, shell.hints(hint)):
                 if isinstance(part, Leaf) and _is_integer(child) and declared.origin is None:
@@ -61,6 +61,10 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
 
     The trees must have one structure. What is no value, such as an `int` field, is the first's.
     """
+    flat = flat_tree(tree, UNKNOWN)
+    if flat and len(others) == 1 and flat_tree(others[0], UNKNOWN) is flat:  # An optimiser's step.
+        pairs = zip(tree.__dict__.values(), others[0].__dict__.values())
+        return build(flat, [invoke(fn, a, b) for a, b in pairs])
     reader = _IntegerSpotter(dict)
     structure = reader.read(tree, UNKNOWN, "tree")
     columns: list[Sequence[Any]] = [reader.found]

@@ -16,8 +16,8 @@ from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, choose_targets
 from typegrad._trees.roles import as_kind
-from typegrad._trees.tree import Tree, alongside, build, leaves
-from typegrad._values.base import describe, wrap
+from typegrad._trees.tree import Tree, alongside, leaves, rebuild
+from typegrad._values.base import describe
 from typegrad.errors import KindError, ShapeError
 
 
@@ -78,7 +78,7 @@ def vjp(f: Any, *primals: Any) -> tuple[Any, Callable[[Any], Any]]:
             lambda careful: recording.pull([direction(x, careful) for x in seeds], careful),
             can_retry=not (recording.is_nested or any(isinstance(x, Tracer) for x in seeds)),
         )
-        return build(call.tree, map(wrap, call.kinds, or_zeros(pulled, call.inputs)))
+        return rebuild(call.tree, iter(or_zeros(pulled, call.inputs)))
 
     return results.typed(recording.values), pullback
 

@@ -8,7 +8,7 @@ from typing import Any
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._trees.hints import UNKNOWN
 from typegrad._trees.roles import Reader, is_array
-from typegrad._trees.tree import NUMBER, Fixed, Tree, build, leaf_of, map_typed
+from typegrad._trees.tree import NUMBER, Fixed, Tree, leaf_of, map_typed, rebuild
 from typegrad._values import kinds
 from typegrad._values.base import Kind, describe, wrap
 from typegrad._values.convert import is_number
@@ -29,7 +29,6 @@ class Results:
     """A function of engine values, made from one that returns a structure, which it remembers."""
 
     tree: Tree
-    kinds: list[Kind]
     aux: Any = None
 
     def __init__(
@@ -60,12 +59,11 @@ class Results:
             self.tree, values = reader.read(output, UNKNOWN, "the result"), reader.found
         if self.tree is not NUMBER:
             self._check_structure(output)
-        self.kinds, raws = [], []
+        raws = []
         for value in values:
             raw = value._raw
             if isinstance(raw, Tracer) and raw.trace.closed:
                 raise raw.trace.escaped()
-            self.kinds.append(type(value))
             raws.append(raw)
         return raws
 
@@ -81,7 +79,7 @@ class Results:
 
     def typed(self, raws: Sequence[Raw]) -> Any:
         """The structure that the function returned, holding other values of the same kinds."""
-        return build(self.tree, map(wrap, self.kinds, raws))
+        return rebuild(self.tree, iter(raws))
 
 
 def _without_trace(aux: Any, inputs: Sequence[Raw]) -> Any:

@@ -14,8 +14,8 @@ from typegrad._transforms.parameters import Parameters, name_of, signature_of
 from typegrad._trees.containers import Shell, open_container
 from typegrad._trees.hints import Hint
 from typegrad._trees.roles import Reader, check_annotation, read_parameter
-from typegrad._trees.tree import Branch, Tree, build
-from typegrad._values.base import Kind, describe, wrap
+from typegrad._trees.tree import Branch, Tree, rebuild
+from typegrad._values.base import describe
 from typegrad.errors import KindError, UsageError
 
 _ALL_THE_REST = "*"
@@ -110,7 +110,6 @@ class Call:
         for target in targets:
             self.trees.append(self._read(reader, target))
         self.values = reader.found
-        self.kinds: list[Kind] = [*map(type, self.values)]
         self.inputs: list[Raw] = [*map(_RAW, self.values)]
         self.tree: Tree = self.trees[0] if len(targets) == 1 and not is_tuple else self._joined()
 
@@ -145,9 +144,9 @@ class Call:
 
     def __call__(self, inputs: Sequence[Raw]) -> Any:
         args, keywords = [*self.args], {**self.keywords}
-        values = map(wrap, self.kinds, inputs)
+        raws = iter(inputs)
         for (name, position, _, fields), tree in zip(self.targets, self.trees):
-            value = build(tree, values)
+            value = rebuild(tree, raws)
             if name[0] == _ALL_THE_REST:
                 args[position:] = value
             elif position is not None and position < len(args):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 import itertools
 import types
 import typing
@@ -88,7 +89,7 @@ def constant_fields(cls: type) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=1024)
-def record_shell(cls: Any) -> Shell | None:
+def _record_shell(cls: Any) -> Shell | None:
     """The shell of a record that holds all of its fields and nothing else."""
     if not is_record(cls):
         return None
@@ -106,7 +107,7 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
         return Shell(cls, [*value], extras=factory), [*value.values()]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
-    if (usual := record_shell(cls)) is None:
+    if (usual := _record_shell(cls)) is None:
         return None
     if isinstance(value, tuple):
         return usual, value
@@ -122,6 +123,11 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     }
     names = [name for name in fields if hasattr(value, name)]
     return Shell(cls, names, True, False, extras), [getattr(value, name) for name in names]
+
+
+def keeps_in_dict(cls: type, name: str) -> bool:
+    """Whether instances hold an attribute in their `__dict__`, and not in a slot or property."""
+    return not inspect.isdatadescriptor(inspect.getattr_static(cls, name, None))
 
 
 def snapshot(value: Any) -> Any:

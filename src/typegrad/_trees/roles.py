@@ -13,9 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._trees.containers import Shell, constant_fields, dataclass_fields, open_container, record_shell
+from typegrad._trees.containers import (
+    Shell,
+    constant_fields,
+    dataclass_fields,
+    keeps_in_dict,
+    open_container,
+)
 from typegrad._trees.hints import TYPED, Hint
-from typegrad._trees.tree import Branch, Fixed, Tree, leaf_of
+from typegrad._trees.tree import Branch, Fixed, Flat, Tree, leaf_of
 from typegrad._values import kinds
 from typegrad._values.base import Kind, Value, describe
 from typegrad._values.convert import is_number, real_data
@@ -71,7 +77,7 @@ def conform(value: Any, hint: Hint, where: str) -> Any:
         return value
     if origin in TYPED:
         return as_kind(value, origin, where)
-    if (opened := open_container(value)) is None:
+    if flat_tree(value, hint) or (opened := open_container(value)) is None:
         return value
     shell, children = opened
     if _VALUES.issuperset(map(type, children)):
@@ -106,6 +112,9 @@ class Reader:
         return leaf_of(type(self.found[-1]))
 
     def read(self, value: Any, hint: Hint, where: str) -> Tree:
+        if flat := flat_tree(value, hint):
+            self.found += value.__dict__.values()
+            return flat
         origin: Any = hint.origin if isinstance(hint.origin, type) else None
         if origin in TYPED and origin is not kinds.Index and value is not None:
             return self.leaf(value, origin, where)
@@ -126,11 +135,6 @@ class Reader:
         return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
 
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Branch:
-        found = tuple(map(type, children))
-        is_usual = shell.is_record and shell is record_shell(shell.cls)
-        if is_usual and (flat := _flat_record(shell.cls, hint, found)):
-            self.found += children
-            return flat
         constants = constant_fields(shell.cls) if shell.is_record else ()
         if self.strict and shell.is_record:
             _refuse_derived_state(shell, where)
@@ -159,14 +163,30 @@ def _is_as_annotated(cls: type, hint: Hint) -> bool:
     return cls in _DIFFERENTIABLE and (hint.origin is cls or hint.origin is None)
 
 
-@functools.lru_cache(maxsize=1024)
-def _flat_record(cls: type, hint: Hint, found: tuple[type, ...]) -> Branch | None:
-    """The tree of a record whose fields hold the `found` classes, if all are simply leaves."""
-    shell = record_shell(cls)
-    if shell is None or constant_fields(cls) or _computed_fields(cls):
+def flat_tree(value: Any, hint: Hint) -> Flat | None:
+    """The tree of a dataclass that holds nothing but differentiable values, as annotated."""
+    fields = getattr(value, "__dict__", None)
+    if fields is None or not hasattr(value, "__dataclass_fields__"):
         return None
-    is_flat = all(map(_is_as_annotated, found, shell.hints(hint)))
-    return Branch(shell, [*map(leaf_of, found)], found) if is_flat else None
+    cls: Any = type(value)
+    return _flat_tree(cls, hint, *fields, *map(type, fields.values()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _flat_tree(cls: Any, hint: Hint, *names_and_classes: Any) -> Flat | None:
+    half = len(names_and_classes) // 2
+    names, classes = [*names_and_classes[:half]], names_and_classes[half:]
+    if not names or hint.origin not in (cls, None) or issubclass(cls, type):
+        return None
+    if names != [*dataclass_fields(cls)] or constant_fields(cls) or _computed_fields(cls):
+        return None
+    shell = Shell(cls, names, is_record=True, extras={})
+    for name, found, declared in zip(names, classes, shell.hints(hint)):
+        if not (keeps_in_dict(cls, name) and _is_as_annotated(found, declared)):
+            return None
+    tree = Flat(shell, [*map(leaf_of, classes)])
+    tree.kinds = [*classes]
+    return tree
 
 
 @functools.lru_cache(maxsize=1024)
@@ -224,6 +244,9 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     if _is_as_annotated(type(value), hint):
         reader.found.append(value)
         return leaf_of(type(value))
+    if flat := flat_tree(value, hint):
+        reader.found += value.__dict__.values()
+        return flat
     if origin in TYPED and value is not None:
         return reader.leaf(as_kind(value, origin, where), None, where)
     opened = open_container(value)
@@ -234,7 +257,7 @@ def read_parameter(reader: Reader, value: Any, hint: Hint, where: str) -> Tree:
     wants_dataclass = type(value) is not origin and bool(dataclasses.is_dataclass(origin))
     if wants_dataclass and not (opened and issubclass(opened[0].cls, origin)):
         raise KindError(f"{where} must be a {origin.__name__}, but is {describe(value)}")
-    return reader.branch(*opened, hint, where) if opened else reader.read(value, hint, where)
+    return reader.read(value, hint, where)
 
 
 def _not_differentiable(what: str) -> KindError:

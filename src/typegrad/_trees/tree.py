@@ -7,9 +7,10 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from typegrad._core.tracing import Raw
 from typegrad._trees.containers import Shell, open_container
 from typegrad._values import kinds
-from typegrad._values.base import Kind, Value, describe
+from typegrad._values.base import Kind, Value, describe, wrap
 from typegrad.errors import KindError
 
 
@@ -26,8 +27,12 @@ class Fixed(NamedTuple):
 class Branch(NamedTuple):
     shell: Shell
     children: Sequence[Tree]
-    # The kinds of its children, if all are leaves. Such a branch is handled without a Python loop.
-    kinds: tuple[Kind, ...] | None = None
+
+
+class Flat(Branch):
+    """A dataclass that keeps only leaves, all in its `__dict__`: the commonest tree, made quick."""
+
+    kinds: list[Kind]
 
 
 Tree: TypeAlias = Leaf | Fixed | Branch
@@ -46,21 +51,39 @@ def build(tree: Tree, values: Iterable[Any], *, more_axes: bool = False) -> Any:
     return next(rest) if type(tree) is Leaf else _build(tree, rest, more_axes)[0]
 
 
+def rebuild(tree: Tree, raws: Iterator[Raw]) -> Any:
+    """Put engine values in place of the leaves, each as its leaf's kind."""
+    if isinstance(tree, Leaf):
+        return wrap(tree.kind, next(raws))
+    if type(tree) is Flat:
+        record: Any = object.__new__(tree.shell.cls)
+        fields = record.__dict__
+        for name, kind in zip(tree.shell.keys, tree.kinds):
+            fields[name] = wrap(kind, next(raws))
+        return record
+    if isinstance(tree, Fixed):
+        return tree.value
+    return tree.shell.build([rebuild(child, raws) for child in tree.children])
+
+
 def _build(tree: Tree, values: Iterator[Any], more_axes: bool) -> tuple[Any, bool]:
     if isinstance(tree, Leaf):
         value = next(values)
         return value, more_axes or type(value) is not tree.kind
     if isinstance(tree, Fixed):
         return tree.value, False
-    if tree.kinds:
+    if type(tree) is Flat:
         children = [*itertools.islice(values, len(tree.kinds))]
-        changed = more_axes or tuple(map(type, children)) != tree.kinds
-    else:
-        children, changed = [], False
-        for child in tree.children:
-            built, is_changed = _build(child, values, more_axes)
-            children.append(built)
-            changed |= is_changed
+        if more_axes or [*map(type, children)] != tree.kinds:
+            return tree.shell.as_blocks().build(children), True
+        record: Any = object.__new__(tree.shell.cls)
+        record.__dict__.update(zip(tree.shell.keys, children))
+        return record, False
+    children, changed = [], False
+    for child in tree.children:
+        built, is_changed = _build(child, values, more_axes)
+        children.append(built)
+        changed |= is_changed
     return (tree.shell.as_blocks() if changed else tree.shell).build(children), changed
 
 
@@ -73,13 +96,18 @@ def leaves(tree: Tree, where: str = "") -> Iterator[tuple[str, Leaf]]:
             yield from leaves(child, tree.shell.path(where, key))
 
 
+def kinds_of(tree: Tree) -> list[Kind]:
+    """The kind of each leaf."""
+    if isinstance(tree, Branch):
+        return [kind for child in tree.children for kind in kinds_of(child)]
+    return [tree.kind] if isinstance(tree, Leaf) else []
+
+
 def alongside(tree: Tree, other: Any, where: str) -> Sequence[Any]:
     """What `other` holds at each leaf of `tree`. Keys may come in any order."""
     if not isinstance(tree, Branch):
         return [other] if isinstance(tree, Leaf) else []
     shell, opened = tree.shell, open_container(other)
-    if tree.kinds and opened and opened[0].keys == shell.keys:
-        return opened[1]
     parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
     if opened is None or parts.keys() != set(shell.keys):
         size = f" of {len(parts)}" if opened else ""

@@ -55,7 +55,7 @@ def _operators(
         elif isinstance(other, Arithmetic) and a.dtype is (b := other._raw).dtype:
             if not a.shape:
                 return typed(type(other), apply(a, b))
-            if not b.shape or (type(other) is kinds.RV and a.shape[1:] == b.shape):
+            if not b.shape or (isinstance(other, kinds.RV) and a.shape[1:] == b.shape):
                 return typed(kind, apply(a, b))
             kind, (a, b) = broadcast_kind(symbol, (self, other))
             return typed(kind, apply(a, b))
@@ -80,12 +80,14 @@ def _equality(symbol: str, primitive: Elementwise) -> Operator:
     return operator
 
 
-@functools.lru_cache(maxsize=64)
-def _product_kind(a: type, b: type) -> Kind | None:
+def _kind_of_product(a: Kind, b: Kind) -> Kind | None:
     """The kind of `a @ b`, if that sums over an axis."""
     if b is kinds.Matrix:
         return a if a in (kinds.RV, kinds.Matrix) else None
     return {kinds.RV: kinds.Scalar, kinds.Matrix: kinds.CV}.get(a) if b is kinds.CV else None
+
+
+_product_kind: Callable[[Kind, Kind], Kind | None] = functools.lru_cache(64)(_kind_of_product)
 
 
 def _product(a: Any, b: Any) -> Any:

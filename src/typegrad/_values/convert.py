@@ -45,6 +45,8 @@ def real_data(data: Any, dtype: Any, what: str) -> Raw:
 
 
 def integer_data(data: Any, what: str) -> Raw:
+    if isinstance(data, Value) and data._raw.dtype is INT:
+        return data._raw
     raw = _gathered(data, what, "integers")
     if raw.dtype.kind not in "iu" and 0 not in raw.shape:
         fix = "convert them with astype(int)"
