@@ -24,6 +24,7 @@ from typegrad._ops.tapes import Stored, store
 
 Sparse = Placed | Scattered | Stored | Outer
 SPARSE = frozenset([Placed, Scattered, Stored, Outer])
+_LARGEST_FORMED = 256  # An outer product that costs less to form than to keep.
 
 
 class Sums:
@@ -47,6 +48,10 @@ class Sums:
                 is_simple = self.is_plain or type(total) is Pile
                 term = total + term if is_simple else plus_any(total, term)
             totals[node] = term
+            return
+        if kind is Outer and self.is_plain and term.value.size * term.row.size <= _LARGEST_FORMED:
+            product = term.value[:, None] * term.row
+            totals[node] = product if total is None else total + product
             return
         if type(total) is Pile:
             pile = total

@@ -8,16 +8,11 @@ from typegrad._autodiff.batching import BatchTrace
 from typegrad._autodiff.forward import ForwardTrace
 from typegrad._autodiff.records import input_node
 from typegrad._autodiff.reverse import Recording, ReverseTrace
+from typegrad._autodiff.safeguard import is_careful
 from typegrad._autodiff.tangents import Tangent
 from typegrad._core.ir import Block, run_block
 from typegrad._core.primitive import Unbatched
-from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw
-
-
-def is_careful() -> bool:
-    stage = current_stage()
-    return stage is None or stage.careful
 
 
 def push_block(

@@ -85,12 +85,16 @@ class _Matmul(Product):
         if isinstance(a, Unknown):
             if right == 1:
                 return [Outer(cotangent, b), None]
-            share = self.apply((b, cotangent) if left == 1 else (cotangent, swap_last(b)), {})
+            share = self._of(b, cotangent) if left == 1 else self._of(cotangent, swap_last(b))
             return [share if left <= 2 else sum_to(share, a.shape), None]
         if left == 1:
             return [None, Outer(a, cotangent)]
-        share = self.apply((cotangent, a) if right == 1 else (swap_last(a), cotangent), {})
+        share = self._of(cotangent, a) if right == 1 else self._of(swap_last(a), cotangent)
         return [None, share if right <= 2 else sum_to(share, b.shape)]
+
+    def _of(self, a: Raw, b: Raw) -> Raw:
+        """`self(a, b)` during a sweep, where NumPy is silent already."""
+        return self.evaluate(a, b) if type(a) is type(b) is np.ndarray else self.apply((a, b), {})
 
     def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Raw) -> Raw:
         a, b = args

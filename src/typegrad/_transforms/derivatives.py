@@ -14,7 +14,7 @@ from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, Target, choose_targets
-from typegrad._trees.tree import NUMBER, Tree, build, kinds_of, leaves, rebuild
+from typegrad._trees.tree import NUMBER, Tree, build, kinds_of, rebuild
 from typegrad._values import kinds
 from typegrad._values.base import Kind, wrap
 from typegrad._values.operands import by_rank
@@ -53,8 +53,7 @@ class Derivative(Transformed):
         call = Call(self.function, self.parameters, targets, self._is_tuple, args, keywords)
         results = Results(self.name, call, maker is grad or maker is value_and_grad, has_aux)
         if self._checks:
-            owners = [t.name for t, tree in zip(call.targets, call.trees) for _ in leaves(tree)]
-            crosscheck(self._tag, results, call.inputs, owners)
+            crosscheck(self._tag, results, call.inputs, call.owners())
         mode, outputs_first = self.options["mode"], maker is jacobian
         outputs, blocks = partials(self._tag, results, call.inputs, mode, outputs_first)
         if results.tree is NUMBER:

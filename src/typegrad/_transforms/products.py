@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from typegrad._autodiff.forward import ForwardTrace
 from typegrad._autodiff.jacobians import or_zeros, push, record
-from typegrad._autodiff.safeguard import direction, safeguarded
-from typegrad._autodiff.tangents import Tangent
+from typegrad._autodiff.safeguard import direction, is_careful, safeguarded
+from typegrad._autodiff.tangents import Tangent, value_of
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracebacks import with_short_tracebacks
-from typegrad._core.tracing import Raw, Tracer
-from typegrad._transforms.derivatives import grad
+from typegrad._core.tracing import Raw, Tracer, ones
+from typegrad._transforms.crosscheck import checks_everything, crosscheck
 from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad._transforms.results import Results
 from typegrad._transforms.wrt import Call, choose_targets
@@ -86,4 +87,18 @@ def vjp(f: Any, *primals: Any) -> tuple[Any, Callable[[Any], Any]]:
 @with_short_tracebacks
 def hvp(f: Any, primals: Any, tangents: Any) -> Any:
     """The Hessian of `f` at `primals` times `tangents`, as a tuple with one entry per primal."""
-    return jvp(grad(f, wrt=_positions(primals)), primals, tangents)[1]
+    call = _call(f, primals)
+    directions = _directions(call.tree, call.inputs, tangents, "tangents")
+    results = Results(f"hvp({name_of(f)})", call, scalar_only=True)
+    if checks_everything():
+        crosscheck(results.name, results, call.inputs, call.owners())
+    # Forward mode over reverse mode. Only the backward sweep can be repeated with masks.
+    with ForwardTrace(results.name, is_careful()) as trace:
+        seeds = [direction(x, trace.careful) for x in directions]
+        recording = record(results.name, results, [*map(trace.dual, call.inputs, seeds)])
+        one = [ones(recording.values[0])]
+        pushed = safeguarded(
+            lambda careful: trace.split([*map(value_of, recording.pull(one, careful))])[1],
+            can_retry=not any(isinstance(x, Tracer) for x in (*call.inputs, *directions)),
+        )
+    return rebuild(call.tree, iter(or_zeros(pushed, call.inputs)))

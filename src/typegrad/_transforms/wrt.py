@@ -14,7 +14,7 @@ from typegrad._transforms.parameters import Parameters, name_of, signature_of
 from typegrad._trees.containers import Shell, open_container
 from typegrad._trees.hints import Hint
 from typegrad._trees.roles import Reader, check_annotation, read_parameter
-from typegrad._trees.tree import Branch, Tree, rebuild
+from typegrad._trees.tree import Branch, Tree, leaves, rebuild
 from typegrad._values.base import describe
 from typegrad.errors import KindError, UsageError
 
@@ -112,6 +112,10 @@ class Call:
         self.values = reader.found
         self.inputs: list[Raw] = [*map(_RAW, self.values)]
         self.tree: Tree = self.trees[0] if len(targets) == 1 and not is_tuple else self._joined()
+
+    def owners(self) -> list[str]:
+        """The name of the parameter that holds each input."""
+        return [t.name for t, tree in zip(self.targets, self.trees) for _ in leaves(tree)]
 
     def _joined(self) -> Tree:
         return Branch(Shell(tuple, range(len(self.trees))), self.trees)
