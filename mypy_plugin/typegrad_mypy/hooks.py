@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import TypeVar
+from functools import cache
+from typing import Protocol, TypeVar
 
 from mypy.plugin import (
     AnalyzeTypeContext,
@@ -26,6 +27,7 @@ TypeHook = Callable[[AnalyzeTypeContext], Type]
 ClassDecoratorHook = Callable[[ClassDefContext], None]
 
 _Hook = TypeVar("_Hook")
+_Found = TypeVar("_Found", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,20 @@ class Hooks:
         return Hooks(**{name: {**getattr(self, name), **getattr(other, name)} for name in names})
 
 
-def find(table: Mapping[str, _Hook], fullname: str) -> _Hook | None:
-    """The hook for a name, or else the one for everything in its class, module or package."""
-    hook, owner = table.get(fullname), fullname
-    while hook is None and (owner := owner.rpartition(".")[0]):
-        hook = table.get(f"{owner}.*")
-    return hook
+class Finder(Protocol[_Found]):
+    """The shape of the methods by which mypy asks a plugin for a hook."""
+
+    def __call__(self, fullname: str) -> _Found | None: ...
+
+
+def finder(table: Mapping[str, _Hook]) -> Finder[_Hook]:
+    """What gives the hook for a name, or else the one for all of its class, module or package."""
+
+    @cache  # mypy asks at every call, operator, attribute and annotation.
+    def find(fullname: str) -> _Hook | None:
+        hook, owner = table.get(fullname), fullname
+        while hook is None and (owner := owner.rpartition(".")[0]):
+            hook = table.get(f"{owner}.*")
+        return hook
+
+    return find

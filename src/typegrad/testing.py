@@ -130,10 +130,9 @@ class _Checker:
 
         def along(step: float) -> Floats:
             try:
-                values = _joined(function(x + step * direction))
+                return _joined(function(x + step * direction))
             except (ArithmeticError, AssertionError, ValueError):  # It left the domain.
                 return np.full(size, np.nan)
-            return values
 
         return along
 

@@ -1,6 +1,7 @@
 """Transforms that are passed around, and arrays whose type gives no number of axes."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, assert_type
 
@@ -57,6 +58,7 @@ assert_type(apply(derive(wrt="x"), loss)(v, m), M[K, N])
 assert_type(apply(tg.vmap, norm)(m), CV[K])
 assert_type(apply(tg.plain, norm)(np.ones(2)), float)
 assert_type(call(grad, loss, wrt="w")(v, m), CV[N])
+assert_type(Runner().apply(derive, predict)(v), M[N, K])
 assert_type(at_two(derive), Scalar)
 assert_type([each(v) for each in map(grad, [norm, norm])], list[CV[N]])
 assert_type([each(norm)(v) for each in (grad, tg.hessian)], list[CV[N] | M[N, N]])
@@ -67,8 +69,10 @@ partial(grad, wrt="q")(loss)  # error: [tg-wrt] has no parameter "q"
 partial(grad, colour="x")  # error: [call-arg] "colour"
 partial(tg.jvp, predict)  # error: [tg-unknown] what jvp returns where other code calls it
 map(tg.ravel, [v])  # error: [tg-unknown] what ravel returns
-Runner().apply(derive, predict)(v)  # error: [tg-unknown] what derive returns
-tg.jit(Runner().apply(derive, predict))  # error: [tg-unknown] what derive returns
+with ThreadPoolExecutor(1) as pool:
+    slope = pool.submit(derive, predict).result()
+slope(v)  # error: [tg-unknown] what derive returns
+tg.jit(slope)  # error: [tg-unknown] what derive returns
 [each(norm) for each in [grad, tg.hessian]]  # error: [tg-unknown] which transform this is
 [each(norm) for each in [derive, tg.hessian]]  # error: [tg-unknown] which transform this is
 

@@ -59,7 +59,7 @@ t + x  # error: [tg-kind] stretch one with tg.broadcast_to
 y + array  # error: [tg-kind] "array" is a NumPy array, which "+" does not take; wrap it in CV(...)
 array * s  # error: [tg-kind] "array" is a NumPy array
 array @ x  # error: [tg-kind] "array" is a NumPy array
-array += y  # error: [tg-kind] The left side is a NumPy array
+array += y  # error: [tg-kind] One side is a NumPy array
 _ = array < y  # error: [tg-kind] "array" is a NumPy array
 y * [1.0, 2.0, 3.0]  # error: [tg-kind] The right side is a list[float]
 y + None  # error: [tg-kind] is None

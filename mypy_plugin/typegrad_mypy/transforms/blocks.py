@@ -83,8 +83,11 @@ def is_record(checker: Checker, type_: ProperType) -> bool:
     return is_a(type_, BLOCKS) or declared_fields(checker, type_) is not None
 
 
-def fields_of(checker: Checker, record: ProperType) -> dict[str, Field] | None:
-    """The fields of a record. None for other types, and for `Blocks` of unknown content."""
+def fields_of(checker: Checker, record: ProperType, only: str = "") -> dict[str, Field] | None:
+    """The fields of a record. None for other types, and for `Blocks` of unknown content.
+
+    With the name of one field as `only`, the types of the others are not worked out.
+    """
     if not (isinstance(record, Instance) and record.type.fullname == BLOCKS):
         return declared_fields(checker, record)
     outer, inner = map(resolve, record.args)
@@ -97,13 +100,17 @@ def fields_of(checker: Checker, record: ProperType) -> dict[str, Field] | None:
 
     if isinstance(inner, Instance) and inner.type.fullname == FIELDS:
         listed = get_proper_type(inner.args[0])
-        assert isinstance(listed, TupleType)
+        if not isinstance(listed, TupleType):
+            return None
         return {name: f._replace(type=t) for (name, f), t in zip(fields.items(), listed.items)}
 
     def block(type_: Type) -> Field:
         return Field(product(checker, type_, inner) if outside else product(checker, outer, type_))
 
-    return {name: field if field.constant else block(field.type) for name, field in fields.items()}
+    return {
+        name: block(field.type) if only in ("", name) and not field.constant else field
+        for name, field in fields.items()
+    }
 
 
 def field_named(checker: Checker, record: Type, fields: dict[str, Field], name: str) -> Field:
@@ -127,10 +134,10 @@ def _attribute(ctx: AttributeContext) -> Type:
     checker = Checker(ctx.api, ctx.context)
 
     def work_out() -> Type:
-        fields = fields_of(checker, ctx.type)
-        if fields is None or not isinstance(ctx.context, MemberExpr):
+        name = ctx.context.name if isinstance(ctx.context, MemberExpr) else None
+        if name is None or (fields := fields_of(checker, ctx.type, only=name)) is None:
             return ctx.default_attr_type
-        return field_named(checker, ctx.type, fields, ctx.context.name).type
+        return field_named(checker, ctx.type, fields, name).type
 
     return checker.answer(work_out)
 

@@ -35,6 +35,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypeOfAny,
+    callable_with_ellipsis,
     get_proper_type,
 )
 
@@ -87,10 +88,16 @@ class Checker:
             return self.refuse(problem)
 
     def refuse(self, problem: Problem) -> Type:
-        """Report a problem, and give the `Any` that causes no further errors."""
+        """Report a problem, and give a type that causes no further errors."""
         if problem.message:
             self.report(problem.message, problem.code)
-        return AnyType(TypeOfAny.from_error)
+        # In `return grad(f)(x)`, mypy would also report that Any is returned.
+        checker, is_callee = self._checker, self._checker.expr_checker.is_callee
+        expected = checker.type_context[-2 if is_callee else -1]
+        if expected is None or not checker.return_types or expected is not checker.return_types[-1]:
+            return AnyType(TypeOfAny.from_error)
+        function = self.instance("builtins.function")
+        return callable_with_ellipsis(any_type(), expected, function) if is_callee else expected
 
     def report(self, message: str, code: ErrorCode) -> None:
         """Report an error at this place."""

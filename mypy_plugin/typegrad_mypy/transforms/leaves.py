@@ -23,6 +23,7 @@ from mypy.types import (
 )
 
 from .. import kinds
+from ..values.operands import rank_of
 from .checker import STUBS, Checker, Problem, any_type
 
 NUMPY_ARRAY: Final = f"{STUBS}.NumPyArray"
@@ -47,7 +48,11 @@ def is_a(type_: Type, *fullnames: str) -> bool:
     proper = get_proper_type(type_)
     if isinstance(proper, LiteralType):
         proper = proper.fallback
-    return isinstance(proper, Instance) and any(map(proper.type.has_base, fullnames))
+    if isinstance(proper, Instance):
+        for base in proper.type.mro:
+            if base.fullname in fullnames:
+                return True
+    return False
 
 
 def is_scalar(type_: Type) -> bool:
@@ -123,15 +128,6 @@ def any_tensor(checker: Checker) -> Instance:
     """A tensor whose number of axes is not known."""
     axes = checker.instance("builtins.tuple", any_type())
     return checker.instance(kinds.TENSOR, UnpackType(axes))
-
-
-def rank_of(array: ProperType) -> int | None:
-    """The number of axes of a NumPy array, where its type gives it."""
-    if isinstance(array, Instance) and array.type.fullname == "numpy.ndarray":
-        shape = get_proper_type(array.args[0])
-        if isinstance(shape, TupleType) and not any(isinstance(n, UnpackType) for n in shape.items):
-            return len(shape.items)
-    return None
 
 
 def unranked(checker: Checker) -> UnionType:

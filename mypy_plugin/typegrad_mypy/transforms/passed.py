@@ -7,16 +7,14 @@ the transform returns. Where it does not see that call, using the result is an e
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import chain
 from typing import Final
 
-from mypy.nodes import Decorator, FuncDef, MypyFile, SymbolNode, TempNode
+from mypy.nodes import TempNode
 from mypy.plugin import AnalyzeTypeContext, FunctionContext, MethodContext
 from mypy.plugins.functools import partial_new_callback
 from mypy.type_visitor import TypeTranslator
 from mypy.types import (
-    CallableType,
     Instance,
     Type,
     TypeAliasType,
@@ -33,7 +31,6 @@ from .checker import HOOKED, Checker, Problem, answering
 from .derive import CONFIGURABLE, Transform, keywords_of, with_options
 from .leaves import is_a, is_vague
 from .plain import made_plain
-from .swaps import merge_errors
 from .vmap import vmapped
 
 _TRANSFORM: Final = f"{HOOKED}.Transform"
@@ -45,20 +42,9 @@ _DIRECT_ONLY: Final = [
 _WHICH: Final = "Cannot tell which transform this is; keep different ones in a tuple, not a list"
 
 
-def may_take_transforms(node: SymbolNode | None, modules: Mapping[str, MypyFile]) -> bool:
-    """Whether a callee is generic in a function. Those of libraries are left to their plugins."""
-    function = node.func if isinstance(node, Decorator) else node
-    if not (isinstance(function, FuncDef) and isinstance(function.type, CallableType)):
-        return False
-    parameters = get_proper_types(function.type.arg_types) if function.type.variables else []
-    module = modules.get(function.fullname.rpartition(".")[0])
-    is_own = module is not None and not module.is_stub and "-packages" not in module.path
-    return is_own and any(isinstance(each, CallableType) for each in parameters)
-
-
-def after_call(ctx: FunctionContext) -> Type:
+def after_call(ctx: FunctionContext | MethodContext) -> Type:
     """The result of a function that may have been given a transform."""
-    result = merge_errors(ctx)
+    result = ctx.default_return_type
     transforms = [each for each in chain(*ctx.arg_types) if is_a(each, _TRANSFORM)]
     if not transforms:
         return result

@@ -23,10 +23,11 @@ from mypy.types import (
 
 from .. import codes, kinds
 from ..hooks import Hooks
+from ..values.operands import rank_of
 from .callables import converting, name_of, signature_of, transform
 from .checker import HOOKED, Checker, Problem, answering, any_type
 from .containers import map_items, resolve
-from .leaves import as_value, is_array, is_number, is_value, rank_of
+from .leaves import as_value, is_array, is_number, is_value
 
 _DEFINING: Final = f"{HOOKED}.Defining"
 _ROLES: Final = ("derivative", "jvp", "transpose")

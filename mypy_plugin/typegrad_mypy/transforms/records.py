@@ -55,7 +55,9 @@ def _field(record: Instance, name: str, in_init: bool) -> Field:
     if symbol is None or not isinstance(symbol.node, Var) or symbol.node.type is None:
         return Field(any_type())
     owner = symbol.node.info
-    type_ = expand_type_by_instance(symbol.node.type, map_instance_to_supertype(record, owner))
+    type_ = symbol.node.type
+    if owner.type_vars:
+        type_ = expand_type_by_instance(type_, map_instance_to_supertype(record, owner))
     return Field(type_, _MARK + name in owner.names, in_init)
 
 

@@ -19,9 +19,10 @@ from mypy.types import (
 
 from .. import codes, kinds
 from ..hooks import Hooks
-from .blocks import BLOCKS, is_record, product
+from ..values.operands import rank_of
+from .blocks import BLOCKS, FIELDS, is_record, product
 from .callables import converting, name_of, new_variable, own_parameters, transform
-from .checker import HOOKED, Checker, Problem, answering, unknown
+from .checker import HOOKED, Checker, Problem, answering, any_type, unknown
 from .containers import map_items, resolve
 from .lambdas import converted, function_of, outer_call, typing_lambdas
 from .leaves import (
@@ -32,7 +33,6 @@ from .leaves import (
     is_integer,
     is_number,
     is_value,
-    rank_of,
     unranked,
     value_with,
 )
@@ -135,7 +135,8 @@ def _mapped(checker: Checker, axis: Type, signature: CallableType, index: int) -
     def accepted(item: ProperType) -> Type:
         stacked = _batch(checker, axis, item)
         if is_record(checker, item):
-            return UnionType([stacked, _holding_batches(checker, axis, item)])
+            by_tree_map = checker.instance(BLOCKS, item, checker.instance(FIELDS, any_type()))
+            return UnionType([stacked, _holding_batches(checker, axis, item), by_tree_map])
         if isinstance(item, AnyType):
             return item
         if not (is_value(stacked) or is_a(stacked, kinds.INDEX)) or is_a(item, "builtins.float"):

@@ -18,6 +18,7 @@ from typegrad_mypy.values import (
     with_numpy,
     with_python,
 )
+from typegrad_mypy.values.calls import Rule
 from typegrad_mypy.values.checking import checked, checked_operator, loosen
 
 _Entry = TypeVar("_Entry")
@@ -30,18 +31,21 @@ def _each(owners: Iterable[str], members: str, entry: _Entry) -> dict[str, _Entr
 _PRODUCTS = (kinds.COLUMN, kinds.ROW, kinds.MATRIX)
 _SHAPED = (*_PRODUCTS, kinds.TENSOR)
 _VALUES = (kinds.SCALAR, *_SHAPED)
+_MASKS = (kinds.MASK, kinds.CONDITION)
 _ARITHMETIC = "__add__ __sub__ __mul__ __truediv__ __floordiv__ __mod__ __pow__"
 _REFLECTED = "__radd__ __rsub__ __rmul__ __rtruediv__ __rfloordiv__ __rmod__ __rpow__"
 _ORDER = "__lt__ __le__ __gt__ __ge__"
-_LOGIC = "__and__ __or__ __xor__ __rand__ __ror__ __rxor__"
+_LOGIC = "__and__ __or__ __xor__"
+_ON_ARRAYS = f"{_ARITHMETIC} {_ORDER} __eq__ __ne__ __matmul__ __rmatmul__"
 _IN_PLACE = "__iadd__ __isub__ __imul__ __itruediv__"
 
-_OPERATORS = {
+_OPERATORS: dict[str, Rule] = {
     **_each(_VALUES, _ARITHMETIC, elementwise.arithmetic),
     **_each(_VALUES, _REFLECTED, elementwise.reflected_arithmetic),
     **_each((*_VALUES, kinds.INDEX), _ORDER, elementwise.comparison),
     **_each((*_VALUES, kinds.INDEX), "__eq__ __ne__", elementwise.equality),
-    **_each([kinds.MASK, kinds.CONDITION], _LOGIC, elementwise.logic),
+    **_each(_MASKS, _LOGIC, elementwise.logic),
+    **_each(_MASKS, "__rand__ __ror__ __rxor__", partial(elementwise.logic, reflected=True)),
     **_each(_VALUES, "__rmatmul__", products.reflected_matmul),
 }
 _METHODS = {
@@ -86,7 +90,7 @@ HOOKS = Hooks(
         **_each(["math", "cmath"], "*", with_python.math_function),
         **_each(["builtins"], "max min", with_python.builtin_extreme),
         "builtins.abs": with_python.builtin_abs,
-        "builtins.sum": with_python.builtin_sum,
+        **dict.fromkeys(["builtins.sum", "math.prod"], with_python.builtin_sum),
     },
     method_signature={
         **dict.fromkeys(_OPERATORS | _METHODS, loosen),
@@ -96,11 +100,11 @@ HOOKS = Hooks(
         **_each(_UFUNCS, "__call__", with_numpy.admit_values),
     },
     method={
-        **{name: checked_operator(rule) for name, rule in _OPERATORS.items()},
-        **{name: checked(rule) for name, rule in _METHODS.items()},
+        **{name: partial(checked_operator, rule) for name, rule in _OPERATORS.items()},
+        **{name: partial(checked, rule) for name, rule in _METHODS.items()},
         **_MAPS,
         **_each(_NUMBERS, f"{_ORDER} __eq__ __ne__", elementwise.number_comparison),
-        **_each(["numpy.ndarray"], f"{_ARITHMETIC} __matmul__", with_numpy.array_operator),
+        **_each(["numpy.ndarray"], _ON_ARRAYS, with_numpy.array_operator),
         "builtins.int.__pow__": vague_numbers.integer_power,
         **_each(["numpy.ndarray"], _READING_NUMBERS, vague_numbers.number_in_formula),
         **_each(["builtins.float"], "__pow__ __rpow__", with_python.float_power),

@@ -7,9 +7,8 @@ from mypy.plugin import FunctionContext
 from mypy.types import Type
 
 from typegrad_mypy import codes
-from typegrad_mypy.transforms.leaves import rank_of
 from typegrad_mypy.values.calls import read_call
-from typegrad_mypy.values.operands import ANY, Kind, Operand, kind_of
+from typegrad_mypy.values.operands import ANY, Kind, Operand, kind_of, rank_of
 from typegrad_mypy.values.wording import counted
 
 _RANKS = {Kind.SCALAR: 0, Kind.COLUMN: 1, Kind.ROW: 1, Kind.MATRIX: 2}

@@ -8,7 +8,7 @@ from mypy.plugin import MethodContext, MethodSigContext
 from mypy.types import CallableType, Type
 
 from typegrad_mypy.values.calls import Call, MismatchError, other_side, sides
-from typegrad_mypy.values.checking import apply, loosen, returning
+from typegrad_mypy.values.checking import apply, hold_operand, loosen, returning
 from typegrad_mypy.values.conditions import check_not_tested
 from typegrad_mypy.values.dimensions import Axis, Dimensions, axes_of
 from typegrad_mypy.values.operands import (
@@ -65,6 +65,8 @@ def _broadcast_shapes(call: Call, operands: Sequence[Operand], widest: Operand) 
 def arithmetic_signature(ctx: MethodSigContext) -> CallableType:
     """Most arithmetic keeps the type of the receiver. Saying so here spares the rule's time."""
     other, expected = other_side(ctx), ctx.api.type_context[-1]
+    if other is not None:
+        hold_operand(ctx, other)
     if other is None or (expected is not None and kind_of(expected) is Kind.NUMBER):
         return loosen(ctx)
     keeps_type = kind_of(other) in (Kind.NUMBER, Kind.SCALAR) or other == ctx.type
@@ -108,9 +110,9 @@ def number_comparison(ctx: MethodContext) -> Type:
     return apply(comparison, ctx)
 
 
-def logic(call: Call) -> Type:
+def logic(call: Call, reflected: bool = False) -> Type:
     """`a & b`, `a | b` and `a ^ b` on masks."""
-    return _mask_of(call, [_shape_of_mask(call, side) for side in sides(call)])
+    return _mask_of(call, [_shape_of_mask(call, side) for side in sides(call, reflected)])
 
 
 def combining_function(call: Call) -> Type:
@@ -156,6 +158,5 @@ def _shape_of_mask(call: Call, mask: Operand) -> Operand:
         return mask
     if mask.is_a("builtins.bool", "numpy.bool"):
         return mask.of_type(call.make(Kind.SCALAR))
-    raise MismatchError(
-        f"{what_it_is(call, mask)}, but {call.name} takes a comparison, such as x > 0"
-    )
+    remedy = "; wrap it in tg.Mask(...)" if mask.kind is Kind.ARRAY else ", such as x > 0"
+    raise MismatchError(f"{what_it_is(call, mask)}, but {call.name} takes a comparison{remedy}")

@@ -7,6 +7,7 @@ dimension. So a new function is checked, and its errors are worded, with no chan
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
@@ -48,27 +49,32 @@ _OWN_RULES: dict[str, Rule] = {
     "where": elementwise.where,
 }
 
+_Function = nodes.FuncDef | nodes.OverloadedFuncDef | nodes.Decorator | nodes.Var
+
 
 def signature_hook(ctx: FunctionSigContext) -> CallableType:
     """Leave the checking of a function's arguments to `result_hook`."""
-    return loosen(ctx) if _signatures(ctx.context) else ctx.default_signature
+    return loosen(ctx) if _signatures(_callee(ctx.context)) else ctx.default_signature
 
 
 def result_hook(ctx: FunctionContext) -> Type:
     """The result of a call of one of typegrad's functions."""
-    signatures = _signatures(ctx.context)
+    signatures = _signatures(callee := _callee(ctx.context))
     if not signatures:
         return ctx.default_return_type
-    return checked(_OWN_RULES.get(signatures[0].name or "", _by_declaration))(ctx)
+    return checked(_OWN_RULES.get(signatures[0].name or "", _by_declaration), ctx, callee)
 
 
-def _signatures(context: nodes.Context) -> Sequence[CallableType]:
-    """The overloads of the called function; none if mypy should check the call itself."""
+def _callee(context: nodes.Context) -> _Function | None:
     callee = context.callee if isinstance(context, nodes.CallExpr) else None
     node = callee.node if isinstance(callee, nodes.RefExpr) else None
-    if not isinstance(node, (nodes.FuncDef, nodes.OverloadedFuncDef, nodes.Decorator, nodes.Var)):
-        return ()
-    declared = get_proper_type(node.type)
+    return node if isinstance(node, _Function) and node.type is not None else None
+
+
+@cache
+def _signatures(callee: _Function | None) -> Sequence[CallableType]:
+    """The overloads of a function; none if mypy should check its calls itself."""
+    declared = get_proper_type(callee.type if callee else None)
     if not isinstance(declared, FunctionLike):
         return ()
     parameters = [get_proper_type(typ) for item in declared.items for typ in item.arg_types]
@@ -77,7 +83,7 @@ def _signatures(context: nodes.Context) -> Sequence[CallableType]:
 
 
 def _by_declaration(call: Call) -> Type:
-    signatures = _signatures(call.ctx.context)
+    signatures = _signatures(_callee(call.ctx.context))
     results: list[Type] = []
     misfits: list[tuple[int, Type, Operand]] = []
     for signature in signatures:

@@ -77,6 +77,9 @@ def _is_whole(key: Operand) -> bool:
 def _check_key(call: Call, key: Operand) -> None:
     instance = instance_of(key.type)
     is_array = instance is not None and instance.type.has_readable_member("__array__")
+    if _holds_booleans(key):
+        remedy = "take their positions with np.flatnonzero, or choose with tg.where"
+        raise MismatchError(f"{key.name} holds booleans, which are no index; {remedy}")
     is_list = (
         key.kind is Kind.INDEX or key.is_sequence or (is_array and key.kind is not Kind.NUMBER)
     )
@@ -85,6 +88,12 @@ def _check_key(call: Call, key: Operand) -> None:
     remedy = "; add an axis with reshape" if key.is_none else _REMEDIES.get(key.kind, "")
     allowed = "an index is an int, a slice, an Index or an array of integers"
     raise MismatchError(f"{what_it_is(call, key)}, but {allowed}{remedy}")
+
+
+def _holds_booleans(key: Operand) -> bool:
+    array = instance_of(key.type) if key.kind is Kind.ARRAY else None
+    dtype = instance_of(array.args[-1]) if array and array.args else None
+    return dtype is not None and any(Operand(each, "").is_a("numpy.bool") for each in dtype.args)
 
 
 def iterate(ctx: MethodContext) -> Type:

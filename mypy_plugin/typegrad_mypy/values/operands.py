@@ -44,6 +44,8 @@ class Kind(Enum):
     UNKNOWN = "value of unknown type"
     OTHER = "object"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
+
 
 VECTORS = (Kind.COLUMN, Kind.ROW)
 SHAPED = (*VECTORS, Kind.MATRIX, Kind.TENSOR)
@@ -113,6 +115,15 @@ def literal_of(typ: Type) -> object:
     if isinstance(typ, NoneType):
         return None
     return typ.value if isinstance(typ, LiteralType) else ...
+
+
+def rank_of(array: ProperType) -> int | None:
+    """The number of axes of a NumPy array, where its type gives it."""
+    if isinstance(array, Instance) and array.type.fullname == "numpy.ndarray":
+        shape = get_proper_type(array.args[0])
+        if isinstance(shape, TupleType) and not any(isinstance(n, UnpackType) for n in shape.items):
+            return len(shape.items)
+    return None
 
 
 def _dims_of(typ: Type, kind: Kind) -> tuple[Type, ...] | None:

@@ -48,7 +48,7 @@ def array_update(ctx: MethodSigContext) -> CallableType:
 
 
 def _refuse_array(ctx: MethodContext | MethodSigContext) -> None:
-    sentence = f"The left side is a NumPy array, which {callee_name(ctx.context)} does not take"
+    sentence = f"One side is a NumPy array, which {callee_name(ctx.context)} does not take"
     ctx.api.fail(f"{sentence} beside a typed value; {WRAP_ARRAY}", ctx.context, code=codes.KIND)
 
 

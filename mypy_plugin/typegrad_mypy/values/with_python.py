@@ -26,7 +26,7 @@ _TAKE_ITERABLES = {"math.dist", "math.fsum", "math.sumprod"}
 
 
 def builtin_sum(ctx: FunctionContext) -> Type:
-    """`sum(values)`, without the plain number that it starts from."""
+    """`sum(values)` and `math.prod(values)`, without the plain number that they start from."""
     members = alternatives(ctx.default_return_type)
     values = [member for member in members if kind_of(member) in DIFFERENTIABLE]
     if not values or Kind.NUMBER in map(kind_of, _items(ctx.arg_types[0])):
