@@ -9,6 +9,7 @@ import numpy as np
 from typegrad._core.primitive import Elementwise, Primitive, Unbatched
 from typegrad._core.tracing import BOOL, Params, Raw, Trace, Tracer, concrete
 from typegrad._ops.indexing import take
+from typegrad._ops.shaping import pad_rank
 from typegrad._ops.tapes import with_batch_axis
 
 
@@ -52,8 +53,8 @@ class BatchTrace(Trace):
 
     def whole(self, x: Raw) -> Raw:
         """`x` for all remaining elements, along a first axis."""
-        (value,), (has,) = self.split([x])
-        return value if has else with_batch_axis(value, self.size)
+        is_own = type(x) is Batched and x.trace is self
+        return self._narrowed(x) if is_own else with_batch_axis(x, self.size)
 
     def _narrowed(self, x: Batched) -> Raw:
         if x.epoch < len(self.splits):
@@ -72,11 +73,12 @@ class BatchTrace(Trace):
         return Batched(self, primitive.unary(self._narrowed(x)))
 
     def binary(self, primitive: Elementwise, a: Raw, b: Raw) -> Raw:
-        (x, y), (has_a, has_b) = self.split((a, b))
         left, right = len(getattr(a, "shape", ())), len(getattr(b, "shape", ()))
-        if (has_a and left < right) or (has_b and right < left):
-            return self.process(primitive, (a, b), {})
-        return Batched(self, primitive.binary(x, y))
+        if type(a) is Batched and a.trace is self:
+            a = pad_rank(self._narrowed(a), right) if left < right else self._narrowed(a)
+        if type(b) is Batched and b.trace is self:
+            b = pad_rank(self._narrowed(b), left) if right < left else self._narrowed(b)
+        return Batched(self, primitive.binary(a, b))
 
     def _wrap(self, result: Raw) -> Raw:
         return result.value if type(result) is Unbatched else Batched(self, result)
@@ -89,9 +91,9 @@ class BatchTrace(Trace):
         values = concrete(self.whole(tracer))
         kept, *others = _groups(values)
         if others:
-            rows = np.arange(self.size) if self.rows is None else self.rows
-            self.set_aside += [rows[group] for group in others]
-            self.rows, self.size = rows[kept], len(kept)
+            rows = self.rows
+            self.set_aside += others if rows is None else [rows[group] for group in others]
+            self.rows, self.size = kept if rows is None else rows[kept], len(kept)
             self.splits.append(kept)
         return values[kept[0]]
 

@@ -54,7 +54,8 @@ class ForwardTrace(Differentiation):
         values, active, tangents = self.unpacked(args)
         result = primitive.apply(values, params)
         is_dense = tangents[0] is not None and type(tangents[0]) is not Masked
-        if is_dense and isinstance(primitive, Linear) and primitive.only_moves(args):
+        is_move = primitive.takes_indices or len(args) == 1
+        if is_dense and is_move and isinstance(primitive, Linear) and not primitive.pads:
             values[0] = tangents[0]
             return self.dual(result, primitive.apply(values, params))
         nodes = [input_node(args[at]) for at in active]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from typegrad._autodiff.records import Map, Node
+from typegrad._autodiff.records import Map, Node, clock
 from typegrad._autodiff.sums import SPARSE, Sums
 from typegrad._autodiff.tangents import (
     Masked,
@@ -47,8 +47,6 @@ class Rearrangement(_Application):
     __slots__ = ()
 
     def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
-        if self.primitive.only_moves(self.args) and type(tangents[0]) is not Masked:
-            return self.primitive.apply((tangents[0], *self.args[1:]), self.params)
         given = dict(zip(self.active, tangents))
         data = {p: given.get(p) for p, arg in enumerate(self.args) if arg.dtype.kind == "f"}
         values = {p: zeros(self.args[p]) if t is None else value_of(t) for p, t in data.items()}
@@ -76,11 +74,43 @@ class Rearrangement(_Application):
             for parent, position in zip(parents, self.active):
                 share, touched = shares[position], masks[position]
                 sums.add(parent, (Masked if type(share) in SPARSE else masked)(share, touched))
-        elif len(parents) == 1:
-            sums.add(parents[0], shares[self.active[0]])
         else:
             for parent, position in zip(parents, self.active):
                 sums.add(parent, shares[position])
+
+
+class Move(Rearrangement):
+    """The commonest rearrangement: of one operand, which indices may follow."""
+
+    __slots__ = ()
+
+    def push(self, tangents: Sequence[Tangent], careful: bool) -> Tangent:
+        if type(tangents[0]) is Masked or self.primitive.pads:
+            return super().push(tangents, careful)
+        return self.primitive.apply((tangents[0], *self.args[1:]), self.params)
+
+    def pull(self, cotangent: Tangent, sums: Sums) -> None:
+        if sums.is_plain:
+            args = self.args
+            sums.add(args[0], self.primitive.transpose(cotangent, *args, **self.params)[0])
+        else:
+            super().pull(cotangent, sums)
+
+
+def move(
+    primitive: Primitive, parent: Node, indices: tuple[Raw, ...], params: Params, result: Raw
+) -> Move:
+    map = Move()
+    map.primitive = primitive
+    map.params = params
+    map.active = (0,)
+    map.parents = parents = (parent,)
+    map.args = parents + indices
+    map.rank = parent.rank + 1
+    map.born = next(clock)
+    map.shape = result.shape
+    map.dtype = result.dtype
+    return map
 
 
 class Mixture(_Application):
@@ -145,12 +175,9 @@ def linear_map(
             args[active[0]] = parents[0]
     else:
         map = Rearrangement()
-        if len(args) == 1 or primitive.takes_indices:
-            args[0] = parents[0]
-        else:
-            args = [spec_of(x) if x.dtype.kind == "f" else x for x in args]
-            for position, parent in zip(active, parents):
-                args[position] = _UnknownTape.like(parent) if args[position].tape else parent
+        args = [spec_of(x) if x.dtype.kind == "f" else x for x in args]
+        for position, parent in zip(active, parents):
+            args[position] = _UnknownTape.like(parent) if args[position].tape else parent
     map.primitive = primitive
     map.args = args
     map.active = active

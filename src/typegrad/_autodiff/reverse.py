@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typegrad._autodiff.differentiation import Recorder
 from typegrad._autodiff.higher_order import BlockMap, HigherOrder
 from typegrad._autodiff.linearize import linearize
-from typegrad._autodiff.maps import linear_map
+from typegrad._autodiff.maps import linear_map, move
 from typegrad._autodiff.records import Derived, Node, in_falling_rank, output_nodes
 from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.sums import Sums
@@ -33,6 +33,10 @@ class ReverseTrace(Recorder):
                 self.closed = was_closed
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
+        if primitive.takes_indices or (len(args) == 1 and isinstance(primitive, Linear)):
+            x, indices = args[0], tuple(args[1:])
+            result = primitive.apply((x.value, *indices), params)
+            return self.dual(result, move(primitive, x.tangent, indices, params, result))
         if primitive.partials is not None:
             return IEEE.copy().run(self.elementwise, primitive, args, params)
         values, active, parents = self.unpacked(args)

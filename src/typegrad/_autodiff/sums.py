@@ -42,6 +42,9 @@ class Sums:
 
     def add(self, node: Node, term: Tangent) -> None:
         totals, kind = self.by_rank[node.rank], type(term)
+        if kind is np.ndarray and self.is_plain:
+            totals[node] = totals[node] + term if node in totals else term
+            return
         total = totals.get(node)
         if (type(term.value) if kind is Masked else kind) not in SPARSE:
             if total is not None:

@@ -110,6 +110,8 @@ class Primitive:
     several_outputs: ClassVar[bool] = False
     # Whether the other operands of its `transpose` are factors, which zeros can stand in for.
     has_factors: ClassVar[bool] = False
+    # Whether it is `Linear`, and all of its operands but the first are indices.
+    takes_indices: ClassVar[bool] = False
     # Whether reverse mode may put off its `jvp`, and replay a transpose that it made earlier.
     replays: ClassVar[bool] = False
     may_raise = False  # Such a step is neither dropped when unused nor run speculatively.
@@ -192,11 +194,6 @@ class Linear(Primitive):
 
     pads: ClassVar[bool] = False  # Some outputs may be reached by no input.
     drops: ClassVar[bool] = False  # Some inputs may reach no output.
-    takes_indices: ClassVar[bool] = False  # All of its operands but the first are integers.
-
-    def only_moves(self, args: Sequence[Raw]) -> bool:
-        """Whether each entry of the result comes from the first operand."""
-        return (len(args) == 1 or self.takes_indices) and not self.pads
 
 
 class Product(Primitive):

@@ -73,10 +73,9 @@ class Scattered(NamedTuple):
 
     @property
     def is_quick(self) -> bool:
-        """Whether `add_to` needs no pass over the array, as index arrays on several axes do."""
-        value, indices, _ = self
-        picked = _index_shape(indices)
-        return not picked or (len(indices) == 1 and value.shape == picked)
+        """Whether `add_to` needs no pass over the whole array, as most index arrays do."""
+        _, indices, axis = self
+        return (len(indices) == 1 and not axis) or not _index_shape(indices)
 
     def add_to(self, array: Raw) -> None:
         """Add to a contiguous array that nothing else refers to."""
@@ -89,9 +88,17 @@ class Scattered(NamedTuple):
                 array[(*place[:-1], position)] += piece
         else:
             # `add.at` is many times faster on a single axis.
-            if array.ndim > 1:
-                place = (np.arange(array.size).reshape(array.shape)[place],)
-            np.add.at(array.reshape(-1), place[0].reshape(-1), values.reshape(-1))
+            np.add.at(array.reshape(-1), _flat_positions(array.shape, place), values.reshape(-1))
+
+
+def _flat_positions(shape: Shape, place: tuple[Raw, ...]) -> Raw:
+    """Where the entries at `place` lie in an array that is read row by row."""
+    if len(place) > 1:
+        return np.arange(math.prod(shape)).reshape(shape)[place].reshape(-1)
+    rows, width = place[0].reshape(-1), math.prod(shape[1:])
+    if width == 1:
+        return rows
+    return (width * rows + np.arange(width)[:, None]).T.reshape(-1)
 
 
 class _Take(Linear):

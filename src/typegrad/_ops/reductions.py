@@ -11,6 +11,9 @@ from typegrad._core.tracing import BOOL, INT, Raw, Shape, Spec
 from typegrad._ops.elementwise import equal, isnan, where
 from typegrad._ops.shaping import restore_axes, total, without_axes
 
+_FEWEST_LINES = 256
+_LINES_TOGETHER = 2048  # As many as stay in the cache from one step to the next.
+
 
 class _Extreme(Primitive):
     replays = True
@@ -22,7 +25,7 @@ class _Extreme(Primitive):
     def evaluate(self, x: Raw, *, axes: Shape) -> Raw:
         if axes == (1,) and x.ndim == 2 and x.shape[1] <= 16 <= x.shape[0]:
             # NumPy starts its loop anew for each row, which costs more than this copy.
-            return self._ufunc.reduce(x.T.copy(), 0)
+            return self._ufunc.reduce(np.ascontiguousarray(x.T), 0)
         return self._ufunc.reduce(x, axes)
 
     def infer(self, x: Raw, *, axes: Shape) -> Spec:
@@ -49,15 +52,28 @@ class _ArgExtreme(Discrete):
         return self(x, axis=axis + 1)
 
 
+def _accumulate_together(add: np.ufunc, x: Raw, sums: Raw) -> None:
+    """Advance many running sums along the first axis at once. NumPy finishes each in turn."""
+    step = max(1, _LINES_TOGETHER * x.shape[1] // x[0].size)
+    for start in range(0, x.shape[1], step):
+        terms, block = x[:, start : start + step], sums[:, start : start + step]
+        block[0] = previous = terms[0]
+        for term, target in zip(terms[1:], block[1:]):
+            previous = add(previous, term, target)
+
+
 class _Cumsum(Linear):
     def evaluate(self, x: Raw, *, axis: int, reverse: bool) -> Raw:
-        running = (np.logical_or if x.dtype == BOOL else np.add).accumulate
-        if not reverse:
-            return running(x, axis)
-        backwards = (*(slice(None),) * axis, slice(None, None, -1))
-        result = np.empty(x.shape, x.dtype)
-        running(x[backwards], axis, out=result[backwards])
-        return result
+        add = np.logical_or if x.dtype == BOOL else np.add
+        sums = target = np.empty(x.shape, x.dtype)
+        if reverse:
+            backwards = (*(slice(None),) * axis, slice(None, None, -1))
+            x, target = x[backwards], sums[backwards]
+        if x.size > _FEWEST_LINES * x.shape[axis]:
+            _accumulate_together(add, x.swapaxes(0, axis), target.swapaxes(0, axis))
+        else:
+            add.accumulate(x, axis, None, target)
+        return sums
 
     def infer(self, x: Raw, *, axis: int, reverse: bool) -> Spec:
         return Spec(x.shape, x.dtype)

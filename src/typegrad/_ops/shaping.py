@@ -209,7 +209,8 @@ class _Concatenate(Linear):
 
 class _Stack(Linear):
     def evaluate(self, *pieces: Raw, axis: int) -> Raw:
-        return np.stack(pieces, axis) if axis else np.array(pieces)
+        stacked = np.array(pieces)  # Each piece stays in one stretch of memory.
+        return move_axis(stacked, 0, axis) if axis else stacked
 
     def formula(self, *pieces: Raw, axis: int) -> Raw:
         before, after = pieces[0].shape[:axis], pieces[0].shape[axis:]
@@ -290,7 +291,11 @@ def flatten(x: Raw) -> Raw:
 
 
 def transpose(x: Raw, axes: Sequence[int]) -> Raw:
-    return x if list(axes) == sorted(axes) else _transpose.apply((x,), {"axes": tuple(axes)})
+    if list(axes) == sorted(axes):
+        return x
+    if isinstance(x, Tracer):
+        return _transpose.apply((x,), {"axes": tuple(axes)})
+    return x.transpose(axes)
 
 
 def move_axis(x: Raw, source: int, destination: int) -> Raw:
@@ -381,7 +386,7 @@ def stack(pieces: Sequence[Raw], axis: int = 0) -> Raw:
 
 def pad_rank(x: Raw, rank: int) -> Raw:
     """Insert axes of size 1 after a batch axis, so that `rank` axes follow it."""
-    return reshape(x, (x.shape[0], *(1,) * (rank + 1 - x.ndim), *x.shape[1:]))
+    return reshape(x, (x.shape[0], *(1,) * (rank + 1 - len(x.shape)), *x.shape[1:]))
 
 
 def batch_all(size: int, batched: Sequence[bool], args: Sequence[Raw]) -> list[Any]:

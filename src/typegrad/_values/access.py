@@ -8,10 +8,10 @@ from typing import Any
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import Raw, Spec, zeros
 from typegrad._ops.indexing import take
-from typegrad._ops.shaping import along, broadcast_to
+from typegrad._ops.shaping import along, broadcast_to, window
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.operands import kind_of_rank, operands, vector_along
-from typegrad._values.selection import Gather, Selection, position, select, span_of
+from typegrad._values.selection import Gather, Selection, plain_window, position, select, span_of
 from typegrad.errors import KindError, ShapeError
 
 
@@ -36,6 +36,8 @@ class Access(Value):
             return self._part(take.apply((raw, position(key, raw.shape[0])), {"axis": 0}), 1)
         if type(key) is slice and type(span := span_of(key, raw.shape[0])) is range:
             return wrap(type(self), along(raw, 0, span))
+        if type(key) is tuple and (place := plain_window(raw.shape, key)):
+            return wrap(type(self), window(raw, place))
         selection = select(raw.shape, key)
         return self._part(selection.get(raw), selection.first_open_axis)
 

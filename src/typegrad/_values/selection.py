@@ -59,8 +59,14 @@ def moving_length(item: slice) -> int:
     return 0
 
 
+def _has_plain_bounds(item: slice) -> bool:
+    return (
+        type(item.start) in _PLAIN_BOUNDS and type(item.stop) in _PLAIN_BOUNDS and item.step is None
+    )
+
+
 def span_of(item: slice, size: int) -> range | _Run:
-    if type(item.start) in _PLAIN_BOUNDS and type(item.stop) in _PLAIN_BOUNDS and item.step is None:
+    if _has_plain_bounds(item):
         return range(size)[item]
     if 0 < (length := moving_length(item)) <= size:
         start = as_dtype(item.start._raw, INT)
@@ -191,6 +197,16 @@ class Gather:
 
     def put(self, x: Raw, values: Raw, *, add: bool) -> Raw:
         return (add_at if add else set_at)(x, values, *self.indices, axis=self.axis)
+
+
+def plain_window(shape: Shape, key: tuple[Any, ...]) -> Window | None:
+    """The box that `key` selects, if it is a slice of known bounds for each axis."""
+    place = []
+    for item, size in zip(key, shape) if len(key) == len(shape) else ():
+        if type(item) is not slice or not _has_plain_bounds(item):
+            return None
+        place.append(range(size)[item])
+    return tuple(place) or None
 
 
 def select(shape: Shape, key: Any) -> Selection | Gather:
