@@ -17,7 +17,7 @@ def explanation(name: str, dispatcher: Dispatcher, args: Args, keywords: Keyword
     variants = (
         f"Variants so far: {dispatcher.variant_count}; past {MOST_VARIANTS}, calls run uncompiled."
     )
-    plan = dispatcher.planned(traced)
+    plan = traced if isinstance(traced, Refused) else dispatcher.planned(traced)
     if isinstance(plan, Refused):
         return "\n".join([f"{name} runs uncompiled: {plan}.", *guards, variants])
     assert isinstance(traced, Traced)

@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple
 
 from typegrad._compiler.bundles import Bundled, bundled
 from typegrad._compiler.frontend import Generality, Options, Refused, Traced, UnderTransform, trace
+from typegrad._compiler.frontend.session import Location
 from typegrad._compiler.frontend.tracing import location_of
 from typegrad._compiler.launcher import Launcher, Otherwise
 from typegrad._compiler.native import compile_block
@@ -68,6 +69,10 @@ class Dispatcher:
     def variant_count(self) -> int:
         return len(self._variants)
 
+    @property
+    def _location(self) -> Location:
+        return location_of(self._owner.function)
+
     def trace(self, args: Args, keywords: Keywords) -> Traced | Refused:
         """What a new variant for this call would be made from."""
         with self._lock:
@@ -98,7 +103,8 @@ class Dispatcher:
                 needs = dataclasses.replace(needs, careful=True)
             elif is_new:
                 # Its guards do not hold even now, so they never will.
-                return self._repeat(self._refusal("reads what differs every time"), args, keywords)
+                refused = Refused("reads what differs every time", self._location)
+                return self._repeat(refused, args, keywords)
             known = self._variants
             fitting = next((v for v in known if v not in tried and v.meets(needs)), None)
             is_new = fitting is None
@@ -128,22 +134,23 @@ class Dispatcher:
         """A new variant, or else what to do for this call once the lock is free."""
         if len(self._variants) >= MOST_VARIANTS:
             reason = f"needs more than {MOST_VARIANTS} variants; tg.explain shows what they guard"
-            self._complain(self._refusal(reason))
+            self._complain(Refused(reason, self._location))
             return functools.partial(self._owner.call, args, keywords)
         try:
             traced = trace(self._owner.function, args, keywords, self._generality, options)
         except UnderTransform:
             return functools.partial(self._owner.call, args, keywords)
+        if isinstance(traced, Refused):
+            return functools.partial(self._refuse, traced, args, keywords)
         try:
             plan = self.planned(traced)
             if isinstance(plan, Refused):
                 return functools.partial(self._refuse, plan, args, keywords)
             entry = compile_block(plan.block)
         except Exception as error:
-            refused = self._refusal(f"cannot be turned into machine code: {error!r}")
-            refused = dataclasses.replace(refused, guards=traced.guards, may_be_real=True)
+            reason = f"cannot be turned into machine code: {error!r}"
+            refused = Refused(reason, self._location, traced.guards, may_be_real=True)
             return functools.partial(self._refuse, refused, args, keywords)
-        assert isinstance(traced, Traced)
         if traced.skips_checks:
             # Types and shapes are the same for all calls of a variant, so one real run checks them.
             self._owner.call(args, keywords)
@@ -151,10 +158,8 @@ class Dispatcher:
         bind = launcher.running(entry, plan, traced.result)
         return self._add(_Variant(bind, self.resume, options, self._limits(traced)))
 
-    def planned(self, traced: Traced | Refused) -> Bundled | Refused:
+    def planned(self, traced: Traced) -> Bundled | Refused:
         """The block that becomes machine code, unless it is too large for that."""
-        if isinstance(traced, Refused):
-            return traced
         plan = bundled(traced.block, traced.inputs)
         blocks = [plan.block, *(block for step in plan.block.walk() for block in step.blocks)]
         if max(len(block.inputs) + len(block.outputs) for block in blocks) > MOST_SEPARATE_VALUES:
@@ -163,23 +168,19 @@ class Dispatcher:
             reason = f"takes more than {MOST_STEPS} steps outside of loops"
         else:
             return plan._replace(block=optimize(plan.block))
-        refused = self._refusal(f"{reason}; keep them in a vector or a matrix")
-        return dataclasses.replace(refused, guards=traced.guards)
+        return Refused(f"{reason}; use vectors or matrices", self._location, traced.guards)
 
     def _limits(self, traced: Traced) -> Refused:
         """What to say if the machine code gives up on a call that Python gets through."""
         if traced.surprises:
-            return self._refusal(f"met an error at {traced.surprises[0]}")
+            return Refused(f"met an error at {traced.surprises[0]}", self._location)
         places = [(where, "catches an error that depends on the data") for where in traced.catches]
         places += [(where, "needs an integer of more than 62 bits") for where in traced.widens]
         if not places:
-            return self._refusal("meets a case that only Python handles, such as sorting a NaN")
+            places = [(self._location, "meets a case that only Python handles, as a NaN to sort")]
         (where, reason), *others = dict.fromkeys(places)
         reason += "".join(f", or at line {place.line} {text}" for place, text in others[:3])
-        return Refused(reason, where, (), may_be_real=False)
-
-    def _refusal(self, reason: str) -> Refused:
-        return Refused(reason, location_of(self._owner.function), (), may_be_real=False)
+        return Refused(reason, where)
 
     def _refuse(self, refused: Refused, args: Args, keywords: Keywords) -> Any:
         """Run uncompiled, now and whenever the same guards hold."""

@@ -1,6 +1,9 @@
 """Long lists, tables, stacks and queues compile to code whose size does not depend on theirs."""
 
+import collections
 import copy
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -155,29 +158,6 @@ def kept_in_order(x):
     return sum(i * t for i, t in enumerate(best))
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        warping,
-        by_named_rows,
-        relaxed,
-        cube,
-        isotonic,
-        moving_average,
-        delayed,
-        drained,
-        kept_in_order,
-    ],
-)
-def test_tables_stacks_and_queues_stay_loops(function):
-    x, other = vector(12), vector(12, 1)
-    both = tg.value_and_grad(function)
-    assert variants(agree(both, x, other)) == 1
-    assert code_size(function, vector(80)) < 1.1 * code_size(function, vector(40))
-    for found, expected in zip(printed(tg.source(both, x))(other.numpy()), both(other)):
-        np.testing.assert_allclose(found, expected.numpy(), rtol=1e-9, atol=1e-12)
-
-
 def one_row_repeated(x, table):
     return [table[0]] * len(x)
 
@@ -253,3 +233,83 @@ def test_popping_too_often_raises():
     with pytest.raises(IndexError, match="pop from empty list"):
         compiled(vector(12), 13)
     assert_same(compiled(vector(12), 11), last(vector(12), 11))
+
+
+def waves(x):
+    before, now, after = list(x), list(x), [0.0] * len(x)
+    for step in range(20):
+        for i in range(1, len(x) - 1):
+            after[i] = 2 * now[i] - before[i] + 0.1 * (now[i - 1] - 2 * now[i] + now[i + 1])
+        before, now, after = now, after, before
+        now[0] = tg.sin(step * x[0])
+    return squares(now) + before[2]
+
+
+def two_grids(x):
+    old = [[a * b for a in x] for b in x]
+    new = [row[:] for row in old]
+    for _ in range(11):
+        for i, j in itertools.product(range(1, len(x) - 1), repeat=2):
+            new[i][j] = (old[i - 1][j] + old[i + 1][j] + old[i][j - 1]) / 3
+        old, new = new, old
+    return old[3][3] + 2 * new[4][4]
+
+
+def latest(x):
+    errors, recent = collections.deque([0.0] * 3, maxlen=3), collections.deque()
+    for t in x:
+        errors.appendleft(t - 0.1 * sum(errors) * errors[-1])
+        recent.append(errors[0])
+        while len(recent) > 2 and recent[0] < t:
+            recent.popleft()
+    return squares(recent) * isinstance(recent, collections.deque)
+
+
+def sliced_while_growing(x):
+    kept = []
+    for t in x:
+        if t > -0.5:
+            kept.append(t + sum(kept[-3:]) / 4)
+    kept.reverse()
+    return sum(a * b for a, b in zip(kept, kept[2:])) + sum(kept[:-100]) + sum(kept[2:5])
+
+
+def ranked(x):
+    order = sorted(((int(t > 0), t, i) for i, t in enumerate(x)), reverse=True)
+    by_sign = sorted(x, key=lambda t: int(t > 0))
+    return sum(place * t * i + place * by_sign[place] for place, (_, t, i) in enumerate(order))
+
+
+def greedy(x):
+    rest, total = list(x), 0.0
+    while len(rest) > 2:
+        total = total / 2 + rest[rest.index(max(rest)) - 1] * rest.count(rest[0])
+        rest.remove(min(rest))
+    return total
+
+
+def in_pairs(x):
+    pairs = itertools.combinations(enumerate(x), 2)
+    return sum(a * b * math.comb(j % 9, i % 5) / math.factorial(i % 7) for (i, a), (j, b) in pairs)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(warping, by_named_rows, relaxed, cube, waves, two_grids),
+        *(isotonic, moving_average, delayed, drained, kept_in_order, latest),
+        *(sliced_while_growing, ranked, greedy, in_pairs),
+    ],
+)
+def test_work_on_lists_stays_in_loops(function):
+    x, other = vector(12), vector(12, 1)
+    both = tg.value_and_grad(function)
+    assert variants(agree(both, x, other)) == 1
+    assert code_size(function, vector(80)) < 1.1 * code_size(function, vector(40))
+    for found, expected in zip(printed(tg.source(both, x))(other.numpy()), both(other)):
+        np.testing.assert_allclose(found, expected.numpy(), rtol=1e-9, atol=1e-12)
+
+
+def test_a_deque_is_not_returned_as_something_else():
+    with pytest.warns(tg.CompileWarning, match="cannot be rebuilt"):
+        assert tg.jit(lambda n: [collections.deque(range(n))])(3) == [collections.deque([0, 1, 2])]

@@ -222,3 +222,11 @@ def test_a_last_update_that_overflows_unread_adds_nothing(mode):
 
     expected = 1 + math.exp(3) * (1 + math.exp(math.exp(3)))
     assert printed(tg.source(derive(f, mode=mode), 0.1))(3.0) == pytest.approx(expected)
+
+
+def test_a_large_constant_with_few_unusual_elements_is_short():
+    weights = np.ones((100, 100))
+    weights[3, 4], weights[50, 0] = 0, np.nan
+    text = tg.source(lambda s: M(weights) * s, Scalar(1))
+    np.testing.assert_array_equal(printed(text)(2.0), 2 * weights)
+    assert len(text.splitlines()) < 30

@@ -1,12 +1,13 @@
 """Reads and writes attributes as Python does, tracing the user's own descriptors."""
 
+import collections
 import enum
 import functools
 import types
 from collections.abc import Sequence
 from typing import Any
 
-from typegrad._compiler.frontend import numeric, objects, spans
+from typegrad._compiler.frontend import numeric, objects, prelude, spans
 from typegrad._compiler.frontend.objects import MISSING, class_attribute
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
@@ -77,6 +78,8 @@ def type_of(session: Session, x: Any) -> Any:
     if isinstance(x, Number | StagedArray):
         source = session.outside.source(x)
         return type(source.value) if source else x.python_type
+    if isinstance(x, prelude.deque):
+        return collections.deque
     return type(x.whole if isinstance(x, spans.Span) else x)
 
 

@@ -66,6 +66,18 @@ def _traced_if_staged(function: Any, replacement: Any) -> Intrinsic:
     return intrinsic
 
 
+def _counting(function: Any, replacement: Any) -> Intrinsic:
+    """For a function whose results soon outgrow machine code's integers."""
+
+    def intrinsic(session: Session, /, *args: Any) -> Any:
+        are_whole = all(type(x) is int or iterators.is_staged_int(x) for x in args)
+        if are_whole and session.is_moving(args) and not session.options.thorough:
+            return session.run(replacement, *args)
+        return numeric.evaluate(session, function, args)
+
+    return intrinsic
+
+
 def _list(session: Session, items: Any = ()) -> Any:
     if rows_in(items):
         return lists.copied(session, items)
@@ -103,11 +115,15 @@ def _gathering(cls: Any) -> Intrinsic:
 def _sorted(session: Session, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = _list(session, items)
     keys = items if key is None else session.run(list, session.run(map, key, items))
-    if rows_in(keys) or any(map(objects.is_symbolic, keys)):
-        return session.run(prelude.insertion_sort, items, keys, reverse)
+    if rows_in(keys) or any(map(_holds_symbolic, keys)):
+        return session.run(prelude.merge_sort, items, keys, reverse)
     items, keys = session.items(items), snapshot(session, keys)
     order = sorted(range(len(items)), key=keys.__getitem__, reverse=bool(reverse))
     return session.heap.own([items[i] for i in order])
+
+
+def _holds_symbolic(key: Any) -> bool:
+    return any(map(_holds_symbolic, key)) if isinstance(key, tuple) else objects.is_symbolic(key)
 
 
 def _isinstance(session: Session, x: Any, classes: Any) -> bool:
@@ -180,6 +196,8 @@ def _table() -> dict[Any, Intrinsic]:
         zip: iterators.zipped,
         itertools.count: iterators.count_from,
         itertools.repeat: iterators.repeated,
+        itertools.combinations: iterators.combinations,
+        itertools.permutations: functools.partial(iterators.arranged, itertools.permutations),
         float: scalars.as_float,
         int: scalars.as_int,
         math.trunc: scalars.as_int,
@@ -216,6 +234,7 @@ def _table() -> dict[Any, Intrinsic]:
         builtins: "sum any all map filter hasattr",
         math: "fsum prod",
         functools: "reduce",
+        collections: "deque",
         bisect: "bisect_left bisect_right",
         itertools: "accumulate chain dropwhile islice pairwise product starmap takewhile",
         dataclasses: "replace",
@@ -231,7 +250,7 @@ def _table() -> dict[Any, Intrinsic]:
         table[op.function] = lambda session, x, op=op: operators.unary(session, op, x)
     table |= {f: _pure(f) for f in (str, repr, format, complex, chr, ord, bin, hex)}
     table |= {f: _gathering(f) for f in (set, frozenset)}
-    table |= {f: iterators.arranging(f) for f in (itertools.combinations, itertools.permutations)}
+    table |= {f: _counting(f, getattr(prelude, f.__name__)) for f in (math.factorial, math.comb)}
     inert = (slice, super, callable, issubclass, functools.partial, dataclasses.is_dataclass)
     table |= {f: _as_it_is(f) for f in (*inert, operator.itemgetter, operator.attrgetter)}
     return table

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from typegrad._compiler.frontend import control
@@ -21,6 +21,7 @@ Step = Callable[[Any], object]
 
 # A variable that changes its kind or shape in the first iterations can be staged after them.
 _MOST_PEELED = 2
+_LONGEST_PERIOD = 3
 _LONGEST_TAIL = 16
 _SPENT = object()
 _CHANGING = "a variable changes in kind or shape"
@@ -34,6 +35,11 @@ class Indexed:
     item: Callable[[Any], Any]
     is_uniform: bool = True  # Otherwise the items are objects of any kind, and are unrolled.
     verify: Callable[[], None] = lambda: None  # Refuses a list that changed its length meanwhile.
+
+    def after(self, session: Session, count: Any) -> "Indexed":
+        """The same without the first `count` items."""
+        length = session.outside.compute(operator.sub, self.length, count)
+        return replace(self, length=length, item=lambda i: self.item(i + count))
 
 
 @dataclass(frozen=True)
@@ -64,12 +70,7 @@ class Cursor:
         self._session.heap.write(self.position, _SPENT)
         if isinstance(source, Stream) or (isinstance(offset, int) and not offset):
             return source
-        return Indexed(
-            source.length - offset,
-            lambda i: source.item(i + offset),
-            source.is_uniform,
-            source.verify,
-        )
+        return source.after(self._session, offset)
 
 
 def at_least_zero(session: Session, n: Any) -> Any:
@@ -109,10 +110,41 @@ def for_each(
     if is_short:
         session.unroll_allowance //= max(length, 1)
     try:
-        _loop_over(session, position, source, step, stops, source.is_uniform and not is_short)
+        may_stage = source.is_uniform and not is_short
+        period = session.hints.conflicts[position] - _MOST_PEELED + 1
+        if may_stage and 1 < period <= _LONGEST_PERIOD:
+            source = _after_rounds(session, position, source, step, stops, period)
+        _loop_over(session, position, source, step, stops, may_stage)
     finally:
         session.unroll_allowance = allowance
     source.verify()
+
+
+def _after_rounds(
+    session: Session,
+    position: Position,
+    source: Indexed,
+    step: Step,
+    stops: Sequence[Variable],
+    period: int,
+) -> Indexed:
+    """Stage `period` iterations as one, after which lists that swap names have their own again.
+
+    Gives the items that are left.
+    """
+    count = session.outside.compute(operator.floordiv, source.length, period)
+
+    def body(i: Number) -> Condition:
+        _clear(session, stops)
+        for k in range(period):
+            iteration = functools.partial(lambda k: step(source.item(i * period + k)), k)
+            control.unless(session, (position, "round", k), stops, iteration)
+        return control.running(stops)
+
+    start = control.running(stops)
+    if start is False or control.try_loop(session, position, count, start, body) is not None:
+        return source
+    return source.after(session, session.outside.compute(operator.mul, count, period))
 
 
 def _loop_over(

@@ -2,14 +2,14 @@
 
 import dataclasses
 import itertools
+import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from typegrad._compiler.frontend import attributes, control, numeric, prelude
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting
-from typegrad._compiler.frontend.layouts import LONGEST
+from typegrad._compiler.frontend.layouts import LONG, LONGEST
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._values.standins import Number
@@ -106,9 +106,14 @@ def repeated(session: Session, item: Any, times: Any = LONGEST) -> Cursor:
     return Cursor(session, Indexed(counting(session, 0, times, 1).length, lambda _: item))
 
 
-def arranging(function: Any) -> Callable[..., Cursor]:
-    def intrinsic(session: Session, items: Any, *counts: Any) -> Cursor:
-        arranged = function(seq.elements(session, items), *counts)
-        return Cursor(session, seq.listed(session.drained(arranged)))
+def arranged(function: Any, session: Session, items: Any, *counts: Any) -> Cursor:
+    arrangements = function(seq.elements(session, items), *counts)
+    return Cursor(session, seq.listed(session.drained(arrangements)))
 
-    return intrinsic
+
+def combinations(session: Session, items: Any, r: Any) -> Any:
+    pool, size = items if isinstance(items, range) else session.run(list, items), operator.index(r)
+    count = seq.length(session, pool)
+    if size > 0 and (isinstance(count, Number) or math.comb(count, size) > LONG):
+        return session.run(prelude.combinations, pool, size)
+    return arranged(itertools.combinations, session, pool, size)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import control, numeric, objects
+from typegrad._compiler.frontend import control, numeric, objects, prelude
 from typegrad._compiler.frontend.layouts import (
     LONG,
     Layout,
@@ -29,7 +29,7 @@ from typegrad._compiler.frontend.layouts import (
 from typegrad._compiler.frontend.session import Session
 from typegrad._core.tracing import Raw, Spec
 from typegrad._ops.elementwise import less, where
-from typegrad._ops.indexing import set_at
+from typegrad._ops.indexing import in_range, set_at
 from typegrad._ops.shaping import along
 from typegrad._trees.containers import Shell
 from typegrad._values.standins import Number
@@ -40,6 +40,8 @@ _OUT_OF_RANGE = "list index out of range"
 def get(session: Session, x: Sequence[Any], key: Any) -> Any:
     """`x[key]`, for a list or a tuple."""
     if isinstance(key, slice):
+        if _is_staged_slice(session, x, key):
+            return session.run(prelude.part, x, key.start, key.stop)
         return _sliced(session, x, numeric.concrete(session, key))
     rows, is_outside = rows_in(x), session.outside.source(x) is not None
     if is_outside and not session.is_moving(key):
@@ -68,6 +70,14 @@ def copied(session: Session, x: list[Any], *, is_deep: bool = False) -> list[Any
     if session.is_table(x):
         session.tables[id(made)] = made
     return made
+
+
+def _is_staged_slice(session: Session, x: Any, key: slice) -> bool:
+    if type(x) is not list or key.step is not None or session.is_table(x):
+        return False
+    rows, ends = rows_in(x), [end for end in (key.start, key.stop) if end is not None]
+    are_whole = all(getattr(end, "python_type", type(end)) is int for end in ends)
+    return are_whole and session.is_moving((key, rows and rows.size.value))
 
 
 def _sliced(session: Session, x: Sequence[Any], key: slice) -> Any:
@@ -181,6 +191,8 @@ def position(key: Any, count: Any) -> Raw:
     """An index into a list, checked and counted from the front."""
     if not isinstance(key, Number) or key.python_type not in (int, bool):
         key = operator.index(key)
+    if isinstance(key, Number) and isinstance(count, int) and count > 0:
+        return in_range(raw_index(key), size=count)
     if isinstance(key, Number):
         is_inside = (key >= -count) & (key < count)
     else:

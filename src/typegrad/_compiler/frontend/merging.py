@@ -36,7 +36,7 @@ from typegrad._core.primitive import as_dtype
 from typegrad._core.structured import stage_loop
 from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, Tracer, spec_of, zeros
 from typegrad._ops.indexing import set_at, take
-from typegrad._ops.shaping import stack
+from typegrad._ops.shaping import broadcast_to, stack
 from typegrad._values import kinds
 from typegrad._values.base import Value
 from typegrad._values.standins import Number, StagedArray
@@ -154,8 +154,8 @@ class Merger:
         if rows is None:
             columns = [self._stacked(raws) for raws in zip(*(self.flatten(item, x) for x in items))]
             rows = Rows(item, Size(None, len(items)), columns, is_taped=False)
-        if rows.item == item and rows.is_taped == is_taped:
-            return rows
+        if rows.item.specs() == item.specs() and rows.is_taped == is_taped:
+            return replace(rows, item=item)
         return self._copied(rows, item, is_taped=is_taped)
 
     def appended(self, rows: Rows, x: Any) -> Rows | None:
@@ -178,6 +178,9 @@ class Merger:
     def _copied(self, rows: Rows, item: Layout, *, is_taped: bool) -> Rows:
         size = rows.size if is_taped else Size(None, int(rows.size.value))
         width = len(item.specs())
+        if not rows.columns and not is_taped:
+            raws = self.flatten(item, rows.item.build(iter(())))
+            return Rows(item, size, [broadcast_to(x, (size.extra, *x.shape)) for x in raws], False)
 
         def copy(i: Raw, state: list[Raw]) -> tuple[bool, list[Raw]]:
             raws = self.flatten(item, rows.at(i))

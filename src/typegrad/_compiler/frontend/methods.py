@@ -55,10 +55,13 @@ def _of_container(
         case list(), "copy":
             return session.run(list, receiver)
         case list(), "sort":
-            if session.is_table(receiver):
-                raise session.hints.conflict(None)
-            receiver[:] = session.apply(sorted, [receiver], keywords)
-            return None
+            return _refill(session, receiver, session.apply(sorted, [receiver], keywords))
+        case list(), "reverse" if rows_in(receiver):
+            return _refill(session, receiver, session.run(list, session.run(reversed, receiver)))
+        case list() | tuple(), "index" | "count" if len(args) == 1 and (
+            rows_in(receiver) or session.is_moving((*args, *receiver))
+        ):
+            return session.run(getattr(prelude, name), receiver, *args)
         case list() | tuple(), "index" | "count":
             return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
         case list(), "remove":
@@ -77,3 +80,9 @@ def _of_container(
         lists.expand(session, receiver)
     result = getattr(operators.shallow(session, receiver), name)(*args, **keywords)
     return session.received(result)
+
+
+def _refill(session: Session, receiver: list[Any], items: list[Any]) -> None:
+    if session.is_table(receiver) or session.is_table(items):
+        raise session.hints.conflict(None)
+    receiver[:] = items

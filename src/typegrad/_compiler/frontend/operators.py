@@ -57,6 +57,7 @@ UNARY: dict[type[ast.AST], Operator] = {
     ast.UAdd: Operator(operator.pos, "__pos__"),
     ast.Invert: Operator(operator.invert, "__invert__"),
 }
+_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 ABSOLUTE = Operator(abs, "__abs__")
 
 
@@ -212,4 +213,6 @@ def _on_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if op.function in (operator.add, operator.mul, operator.or_):
         a, b = (operator.index(x) if isinstance(x, Number) else shallow(session, x) for x in (a, b))
         return session.received(op.function(a, b))
+    if type(a) is type(b) is tuple and op.function in _COMPARISONS and session.is_moving((a, b)):
+        return session.run(prelude.compare, op.function, a, b)
     return op.function(snapshot(session, a), snapshot(session, b))

@@ -8,7 +8,7 @@ import dataclasses
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 Key = Callable[[Any], Any] | None
 _NOT_GIVEN: Any = ...
@@ -85,17 +85,35 @@ def _extreme(items: Iterable[Any], beats: Callable[..., Any], key: Key, default:
     return default
 
 
-def insertion_sort(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
-    items, keys = list(items), list(keys)
+def merge_sort(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     for key in keys:
         if key != key:
             raise ValueError("where NaN ends up depends on the algorithm")
-    for end in range(1, len(items)):
-        for i in range(end, 0, -1):
-            if keys[i - 1] < keys[i] if reverse else keys[i] < keys[i - 1]:
-                items[i - 1], items[i] = items[i], items[i - 1]
-                keys[i - 1], keys[i] = keys[i], keys[i - 1]
-    return items
+    count, width = len(keys), 1
+    order = [i for i in range(count)]  # noqa: C416
+    while width < count:
+        merged = []
+        left = middle = right = end = 0
+        for place in range(count):
+            if place == end:
+                left, middle = place, builtins.min(place + width, count)
+                right, end = middle, builtins.min(middle + width, count)
+            takes_right = left == middle
+            if left < middle and right < end:
+                a, b = keys[order[left]], keys[order[right]]
+                takes_right = bool(a < b if reverse else b < a)
+            merged.append(order[right if takes_right else left])
+            left, right = left + 1 - takes_right, right + takes_right
+        order, width = merged, 2 * width
+    return [items[i] for i in order]
+
+
+def compare(holds: Callable[[Any, Any], Any], a: Sequence[Any], b: Sequence[Any]) -> Any:
+    """Order two tuples by the first items that differ, or else by their lengths."""
+    for x, y in zip(a, b):
+        if not (x is y or x == y):
+            return holds is operator.ne or (holds is not operator.eq and holds(x, y))
+    return holds(len(a), len(b))
 
 
 def bisect_left(a: Sequence[Any], x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
@@ -134,6 +152,28 @@ def extend(target: list[Any], items: Iterable[Any]) -> None:
         target.append(item)
 
 
+def index(items: Iterable[Any], wanted: Any) -> int:
+    for place, item in enumerate(items):
+        if item is wanted or item == wanted:
+            return place
+    raise ValueError("the item is not in the list")
+
+
+def count(items: Iterable[Any], wanted: Any) -> int:
+    return builtins.sum(1 for item in items if item is wanted or item == wanted)
+
+
+def part(items: Sequence[Any], start: int | None, stop: int | None) -> list[Any]:
+    """`items[start:stop]`."""
+    count = len(items)
+    first = 0 if start is None else _clipped(start, count)
+    return [items[i] for i in range(first, count if stop is None else _clipped(stop, count))]
+
+
+def _clipped(index: int, count: int) -> int:
+    return builtins.max(index + count, 0) if index < 0 else builtins.min(index, count)
+
+
 def pop(items: list[Any], index: int) -> Any:
     item = items[index]
     for i in range(index % len(items) + 1, len(items)):
@@ -144,11 +184,67 @@ def pop(items: list[Any], index: int) -> Any:
 
 def insert(items: list[Any], index: int, item: Any) -> None:
     count = len(items)
-    place = builtins.max(index + count, 0) if index < 0 else builtins.min(index, count)
+    place = _clipped(index, count)
     items.append(item)
     for i in range(count, place, -1):
         items[i] = items[i - 1]
     items[place] = item
+
+
+class deque:
+    """Under another module's name, its instances count as objects of the traced program."""
+
+    __module__ = "collections"
+
+    def __init__(self, iterable: Iterable[Any] = (), maxlen: int | None = None) -> None:
+        if maxlen is not None and maxlen < 0:
+            raise ValueError("maxlen must be non-negative")
+        self._items: list[Any] = []
+        self.maxlen = maxlen
+        self.extend(iterable)
+
+    def append(self, item: Any) -> None:
+        self._items.append(item)
+        if self.maxlen is not None and len(self._items) > self.maxlen:
+            self._items.pop(0)
+
+    def appendleft(self, item: Any) -> None:
+        self._items.insert(0, item)
+        if self.maxlen is not None and len(self._items) > self.maxlen:
+            self._items.pop()
+
+    def extend(self, items: Iterable[Any]) -> None:
+        for item in list(items):
+            self.append(item)
+
+    def pop(self) -> Any:
+        return self._items.pop()
+
+    def popleft(self) -> Any:
+        return self._items.pop(0)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return iter(reversed(self._items))
+
+    def __contains__(self, item: Any) -> bool:
+        return item in self._items
+
+    def __getitem__(self, place: int) -> Any:
+        return self._items[operator.index(place)]
+
+    def __setitem__(self, place: int, item: Any) -> None:
+        self._items[operator.index(place)] = item
+
+    def __copy__(self, *others: object) -> NoReturn:
+        raise NotImplementedError("only the ends and the items of a deque are compiled")
+
+    __eq__ = __copy__
 
 
 def map(function: Callable[..., Any], /, *iterables: Iterable[Any]) -> Iterator[Any]:
@@ -246,6 +342,28 @@ def _product(pools: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
     if not pools:
         return iter([()])
     return ((*rest, item) for rest in _product(pools[:-1]) for item in pools[-1])
+
+
+def combinations(pool: Sequence[Any], size: int, start: int = 0) -> Iterator[tuple[Any, ...]]:
+    if not size:
+        return iter([()])
+    places = range(start, len(pool))
+    return ((pool[i], *rest) for i in places for rest in combinations(pool, size - 1, i + 1))
+
+
+def factorial(n: int, /) -> int:
+    if n < 0:
+        raise ValueError("factorial() not defined for negative values")
+    return prod(range(2, n + 1))  # type: ignore[no-any-return]
+
+
+def comb(n: int, k: int, /) -> int:
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    count = int(k <= n)
+    for i in range(builtins.min(k, n - k)):
+        count = count * (n - i) // (i + 1)
+    return count
 
 
 def divmod(a: Any, b: Any, /) -> tuple[Any, Any]:

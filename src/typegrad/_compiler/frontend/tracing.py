@@ -2,11 +2,11 @@
 
 import inspect
 import linecache
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from typegrad._compiler.frontend import lists, objects, spans
+from typegrad._compiler.frontend import lists, objects, prelude, spans
 from typegrad._compiler.frontend.calls import Interpreter
 from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.heap import Hints
@@ -47,8 +47,8 @@ class Refused:
 
     reason: str
     where: Location
-    guards: Sequence[Guard]
-    may_be_real: bool  # Tracing met an error, which the function may raise uncompiled too.
+    guards: Sequence[Guard] = ()
+    may_be_real: bool = False  # Tracing met an error, which the function may raise uncompiled too.
 
     def __str__(self) -> str:
         text = linecache.getline(*self.where).strip()
@@ -128,7 +128,7 @@ def _trace(
     result = _countable(session, result)
     merger = session.merger()
     layout = merger.describe(result)
-    if isinstance(layout, Lost):
+    if any(map(_cannot_be_rebuilt, _parts(layout))):
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
     block, _ = outside.stage.finish(merger.flatten(layout, result))
     guards, notes = list(outside.guards), list(session.notes.values())
@@ -154,18 +154,26 @@ def _countable(session: Session, x: Any) -> Any:
     if rows_in(x):
         rows = lists.stacked(session, x)
         assert rows is not None
-        return session.items([rows]) if _holds_objects(rows.item) else [rows]
+        return session.items([rows]) if any(map(_is_object, _parts(rows.item))) else [rows]
     if session.outside.source(x) or (contents := objects.opened(x)) is None:
         return x
     return contents[0].build([_countable(session, child) for child in contents[1]])
 
 
-def _holds_objects(item: Layout) -> bool:
-    if isinstance(item, Tree):
-        return any(map(_holds_objects, item.children))
-    if isinstance(item, Table):
-        return _holds_objects(item.item)
-    return isinstance(item, Same) and not objects.is_plain(item.value)
+def _parts(layout: Layout) -> Iterator[Layout]:
+    yield layout
+    if isinstance(layout, Tree | Table):
+        for child in layout.children if isinstance(layout, Tree) else [layout.item]:
+            yield from _parts(child)
+
+
+def _is_object(layout: Layout) -> bool:
+    return isinstance(layout, Same) and not objects.is_plain(layout.value)
+
+
+def _cannot_be_rebuilt(layout: Layout) -> bool:
+    is_deque = isinstance(layout, Tree) and layout.shell.cls is prelude.deque
+    return is_deque or isinstance(layout, Lost)
 
 
 def _raises(error: Exception) -> str:

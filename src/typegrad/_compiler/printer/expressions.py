@@ -146,6 +146,10 @@ class Speller:
             for suffix, turned in (("", x), (".T", x.T))[: 1 + (x.shape == x.T.shape)]:
                 if np.array_equal(turned, pattern(*x.shape)):
                     return f"np.{pattern.__name__}({sizes}{dtype.replace(' ', ' dtype=')}){suffix}"
+        usual = np.sort(x, axis=None)[x.size // 2]
+        if len(places := np.flatnonzero(x != usual)) < x.size // 20:
+            parts = self.filled(x.shape, usual), self.array(places), self.array(x.flat[places])
+            return f"{self.module.helper(with_elements)}({', '.join(parts)})"
         options: Any = {"threshold": x.size, "max_line_width": 96, "formatter": {"all": _number}}
         listed = np.array2string(x, separator=", ", prefix="    ", **options)
         listed = (
@@ -288,3 +292,9 @@ def placed_in_zeros(shape: Any, *pieces: Any) -> Any:
     for place, piece in pieces:
         result[place] += piece
     return result
+
+
+def with_elements(array: Any, places: Any, values: Any) -> Any:
+    """The array, with other values at some places of its flat form."""
+    array.flat[places] = values
+    return array

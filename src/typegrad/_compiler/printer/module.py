@@ -32,8 +32,12 @@ class Module:
         installed = [line for line in imports if "numpy" in line or "scipy" in line]
         standard = [line for line in imports if line not in installed]
         constants = [f"{name} = {value}" for (value, _), name in self._constants.items()]
-        head = "\n\n".join(filter(None, map("\n".join, [standard, installed, constants])))
-        return "\n\n\n".join([head, *(text for _, text in self._helpers.values()), function]) + "\n"
+        sections = ["\n".join(lines) for lines in (standard, installed, constants)]
+        helpers = [text for _, text in self._helpers.values()]
+        if any(f"{name}(" in sections[-1] for name, _ in self._helpers.values()):
+            helpers.append(sections.pop())  # Constants come after a helper that makes one.
+        head = "\n\n".join(filter(None, sections))
+        return "\n\n\n".join([head, *helpers, function]) + "\n"
 
     def tape(self, zero: str) -> str:
         if not self._tapes_accumulate:
