@@ -112,6 +112,19 @@ def cube(x):
     return cells[-1][1][4] + kept[2][1][1] * cells[2][1][1]
 
 
+def pivoted(x):
+    n = len(x)
+    a = [[tg.sin(x[i] * (j + 1) * n) for j in range(n)] for i in range(n)]
+    for k in range(n):
+        p = max(range(k, n), key=lambda i: abs(a[i][k]))
+        a[k], a[p] = a[p], a[k]
+        for i in range(k + 1, n):
+            factor = a[i][k] / a[k][k]
+            for j in range(k, n):
+                a[i][j] -= factor * a[k][j]
+    return sum(tg.log(abs(a[i][i])) for i in range(n))
+
+
 def isotonic(x):
     blocks = []
     for t in x:
@@ -202,8 +215,9 @@ def a_row_removed(x, table):
 
 def rows_swapped(x, table):
     for i in range(len(x) - 1):
+        row = table[i]
         table[i], table[i + 1] = table[i + 1], table[i]
-        table[i][i] = x[i]
+        row[i] = x[i]
     return table
 
 
@@ -296,7 +310,7 @@ def in_pairs(x):
 @pytest.mark.parametrize(
     "function",
     [
-        *(warping, by_named_rows, relaxed, cube, waves, two_grids),
+        *(warping, by_named_rows, relaxed, cube, waves, two_grids, pivoted),
         *(isotonic, moving_average, delayed, drained, kept_in_order, latest),
         *(sliced_while_growing, ranked, greedy, in_pairs),
     ],

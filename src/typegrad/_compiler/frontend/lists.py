@@ -64,10 +64,11 @@ def get(session: Session, x: Sequence[Any], key: Any) -> Any:
 
 def copied(session: Session, x: list[Any], *, is_deep: bool = False) -> list[Any]:
     """A copy of a list that holds rows."""
-    if session.is_table(x) and not is_deep:
-        return session.heap.own(session.items(x))  # type: ignore[no-any-return]
-    made: list[Any] = session.heap.own([rows_in(x)])
-    if session.is_table(x):
+    is_table = session.is_table(x)
+    made: list[Any] = session.heap.own(
+        session.items(x) if is_table and not is_deep else [rows_in(x)]
+    )
+    if is_table and is_deep:
         session.tables[id(made)] = made
     return made
 
@@ -108,7 +109,7 @@ def put(session: Session, x: list[Any], key: Any, value: Any) -> None:
         rows = merger.as_rows(x, item, is_taped=True)
         x[:] = [rows.replaced(index, merger.flatten(item, stored))]
     else:
-        whole = merger.as_rows(root, _nested(item, root, len(path)), is_taped=False)
+        whole = merger.as_rows(root, _nested(item, x), is_taped=False)
         pairs = zip(whole.columns, merger.flatten(item, stored))
         columns = [set_at(column, raw, *path, index, axis=0) for column, raw in pairs]
         root[:] = [dataclasses.replace(whole, columns=columns)]
@@ -117,16 +118,13 @@ def put(session: Session, x: list[Any], key: Any, value: Any) -> None:
         _take_over(session, x, index, value)
 
 
-def _nested(innermost: Layout, table: list[Any], depth: int) -> Layout:
-    """The layout of a table's items, with another one `depth` levels further down."""
-
-    def replaced(item: Layout, depth: int) -> Layout:
-        if not depth:
-            return innermost
-        assert isinstance(item, Table)
-        return dataclasses.replace(item, item=replaced(item.item, depth - 1))
-
-    return replaced(table[0].item, depth) if depth else innermost
+def _nested(item: Layout, x: list[Any]) -> Layout:
+    """The layout of the outermost table's items, if those of its row `x` have the given one."""
+    while view := view_in(x):
+        rows = rows_in(x)
+        assert rows is not None
+        item, x = Table(item, rows.size, is_taped=False), view.table
+    return item
 
 
 def append(session: Session, x: list[Any], value: Any) -> None:

@@ -230,7 +230,7 @@ class deque:
         return iter(self._items)
 
     def __reversed__(self) -> Iterator[Any]:
-        return iter(reversed(self._items))
+        return reversed(self._items)  # type: ignore[no-any-return]
 
     def __contains__(self, item: Any) -> bool:
         return item in self._items

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import attributes, control, iteration, operators, patterns
+from typegrad._compiler.frontend import attributes, control, iteration, lists, operators, patterns
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.expressions import (
     assign,
@@ -21,7 +21,7 @@ from typegrad._compiler.frontend.expressions import (
 )
 from typegrad._compiler.frontend.frames import Frame, LoopFlags
 from typegrad._compiler.frontend.heap import UNBOUND, Variable
-from typegrad._compiler.frontend.layouts import LONGEST
+from typegrad._compiler.frontend.layouts import LONGEST, view_in
 from typegrad._compiler.frontend.signals import Raised, Refusal
 from typegrad._core.staging import current_stage
 
@@ -160,8 +160,21 @@ def _expression(node: ast.Expr, frame: Frame) -> None:
 def _assign(node: ast.Assign | ast.AnnAssign, frame: Frame) -> None:
     if node.value is not None:
         value = undecided(node.value, frame)
+        if _is_swap(node) and all(map(view_in, value)):
+            # Each row still has one place in its table, so a copy serves as well.
+            value = tuple(lists.copied(frame.session, row, is_deep=True) for row in value)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             assign(target, value, frame)
+
+
+def _is_swap(node: ast.stmt) -> bool:
+    """Whether a statement has the form `a[i], a[j] = a[j], a[i]`."""
+    match node:
+        case ast.Assign([ast.Tuple([ast.Subscript(), ast.Subscript()] as left)], ast.Tuple(right)):
+            inner = (part for target in left for part in ast.walk(target) if part is not target)
+            is_simple = not any(isinstance(part, ast.Call | ast.Subscript) for part in inner)
+            return is_simple and [*map(ast.unparse, left)] == [*map(ast.unparse, right[::-1])]
+    return False
 
 
 def _augmented(node: ast.AugAssign, frame: Frame) -> None:

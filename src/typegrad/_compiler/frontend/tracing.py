@@ -104,7 +104,7 @@ def trace(
             reason, may_be_real = _raises(error), True
         if not hints.makes_tables:
             break
-        hints.conflict(None)
+        hints.conflict(None)  # What tables cannot hold, unrolled lists still may.
     return Refused(reason, session.where, list(outside.guards), may_be_real)
 
 

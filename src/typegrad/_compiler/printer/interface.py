@@ -105,7 +105,7 @@ class Parameters:
     def _contents_read_by(self, origin: Origin) -> Iterator[Origin]:
         if isinstance(origin, Applied) and origin.function is not operator.getitem:
             if origin.function not in _STRUCTURAL and not _is_ours(origin.function):
-                for part in origin.arguments:
+                for part in (*origin.arguments, *(value for _, value in origin.keywords)):
                     yield from self._contents_read_by(part)
         elif is_passed(origin) and not any(map(_is_about_shape, origins.ancestry(origin))):
             yield origin
