@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from typegrad._autodiff.records import Node, Scaling, clock
 from typegrad._core.primitive import OPEN_STAGES, Elementwise
 from typegrad._core.staging import current_stage
@@ -76,7 +78,8 @@ class Differentiation(Trace):
 
     def unary(self, primitive: Elementwise, x: Raw) -> Raw:
         rule, value = primitive.partials[0], x.value
-        result = primitive.unary(value) if isinstance(value, Tracer) else primitive.evaluate(value)
+        is_small = not isinstance(value, Tracer) and value.size < primitive.least_shared
+        result = primitive.evaluate(value) if is_small else primitive.unary(value)
         if rule is not None:
             partial = rule(result, value)
             return (
@@ -94,7 +97,10 @@ class Differentiation(Trace):
         left, right = primitive.partials
         x = a.value if type(a) is Dual and a.trace is self else a
         y = b.value if type(b) is Dual and b.trace is self else b
-        if isinstance(x, Tracer) or isinstance(y, Tracer):
+        least = primitive.least_shared
+        if (x.size >= least if type(x) is np.ndarray else isinstance(x, Tracer)) or (
+            y.size >= least if type(y) is np.ndarray else isinstance(y, Tracer)
+        ):
             result = primitive.binary(x, y)
         else:
             result = primitive.evaluate(x, y)

@@ -27,7 +27,7 @@ from typegrad._core.tracing import (
     is_tape,
     zeros,
 )
-from typegrad._ops.elementwise import where
+from typegrad._ops.elementwise import add, multiply, negative, where
 from typegrad._ops.shaping import broadcast_to, sum_to
 from typegrad._ops.tapes import add_tapes
 
@@ -88,8 +88,8 @@ def scale(tangent: Tangent, partial: Raw, careful: bool) -> Tangent:
     elif kind is Multiple:
         return scale(scale(tangent, partial.number, careful), partial.value, careful)
     if type(tangent) is np.ndarray:
-        if tangent.size > 256 and not any(tangent.strides):
-            return _scaled_uniform(tangent, partial)
+        if tangent.size > 256:
+            return _scaled_array(tangent, partial)
     elif type(tangent) is Masked:
         value, touched = scale(tangent.value, partial, careful), tangent.touched
         if not is_surely_finite(partial):
@@ -106,11 +106,14 @@ def _selected(tangent: Tangent, selected: Raw, careful: bool) -> Tangent:
     return tangent * selected  # Several times faster than `where`.
 
 
-def _scaled_uniform(tangent: Raw, partial: Raw) -> Raw:
-    """The cotangent of a sum repeats one number, over which a pass would be wasted."""
+def _scaled_array(tangent: Raw, partial: Raw) -> Raw:
+    if any(tangent.strides):
+        is_negated = type(partial) is float and partial == -1.0
+        return negative.unary(tangent) if is_negated else multiply.binary(tangent, partial)
+    # The cotangent of a sum repeats one number, over which a pass would be wasted.
     number = tangent.flat[0]
     fits = getattr(partial, "shape", ()) == tangent.shape and partial.dtype == tangent.dtype
-    product = partial if number == 1 and fits else number * partial
+    product = partial if number == 1 and fits else multiply.binary(number, partial)
     return broadcast_to(product, common_shape([tangent.shape, product.shape]))
 
 
@@ -129,7 +132,7 @@ def is_surely_finite(x: Raw) -> bool:
 def plus(a: Tangent, b: Tangent) -> Tangent:
     """The sum of two tangents of one shape."""
     if type(a) is type(b) is np.ndarray:
-        return a + b
+        return a + b if a.size < add.least_shared else add.binary(a, b)
     if a is None or b is None:
         return b if a is None else a
     if type(a) is Masked:

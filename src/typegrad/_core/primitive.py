@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from typegrad._core.threads import LEAST_CHEAP, LEAST_VECTORISED, UFUNCS, in_pieces
 from typegrad._core.tracing import (
     BOOL,
     FLOAT64,
@@ -222,6 +223,7 @@ class Elementwise(Primitive):
         *partials: Callable[..., Raw] | None,
         integers: bool = False,
         boolean: bool = False,
+        least_shared: float | None = None,
         register: bool = True,
     ) -> None:
         super().__init__(name, register=register)
@@ -229,6 +231,8 @@ class Elementwise(Primitive):
         self.partials = partials
         self.integers = integers or boolean  # Whether it is defined on integers, too.
         self.boolean = boolean
+        # The size of an operand from which the work is shared among threads.
+        self.least_shared = least_shared or (LEAST_CHEAP if function in UFUNCS else LEAST_VECTORISED)
 
     def __call__(self, *args: Raw, **params: Any) -> Raw:
         if params or len(args) > 2:
@@ -237,6 +241,8 @@ class Elementwise(Primitive):
 
     def unary(self, x: Raw) -> Raw:
         """`self(x)`, with less to look at on the way."""
+        if type(x) is np.ndarray and x.size >= self.least_shared:
+            return quietly(in_pieces, self.evaluate, x, least=self.least_shared)
         if not isinstance(x, Tracer):
             return IEEE.copy().run(self.evaluate, x)
         if OPEN_STAGES or x.trace.closed:
@@ -250,6 +256,10 @@ class Elementwise(Primitive):
             trace = a.trace if is_inner else b.trace
         elif isinstance(a, Tracer):
             trace = a.trace
+        elif (type(a) is np.ndarray and a.size >= self.least_shared) or (
+            type(b) is np.ndarray and b.size >= self.least_shared
+        ):
+            return quietly(in_pieces, self.evaluate, a, b, least=self.least_shared)
         else:
             return IEEE.copy().run(self.evaluate, a, b)
         if OPEN_STAGES or trace.closed:

@@ -184,10 +184,10 @@ def _same(x: Raw) -> Raw:
     return x
 
 
-stop_gradient = Elementwise("stop_gradient", _same, None, integers=True)
+stop_gradient = Elementwise("stop_gradient", _same, None, integers=True, least_shared=math.inf)
 # The value leaves the engine here, which a differentiation must refuse.
-read = Elementwise("read", _same, None, integers=True)
+read = Elementwise("read", _same, None, integers=True, least_shared=math.inf)
 # Machine code gives up on a NaN here, in favour of a variant that carries masks.
-expect_number = Elementwise("expect_number", _same, lambda y, x: 1.0)
+expect_number = Elementwise("expect_number", _same, lambda y, x: 1.0, least_shared=math.inf)
 # The entries that a direction moves. One that is itself being differentiated moves them all.
 moves = Elementwise("moves", lambda x: x != 0, None, boolean=True)

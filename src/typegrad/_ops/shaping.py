@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from typegrad._core.primitive import Linear, Unknown
+from typegrad._core.threads import LEAST_CHEAP, in_pieces
 from typegrad._core.tracing import DType, Raw, Shape, Spec, Tracer, filled
 
 Window: TypeAlias = tuple[range, ...]  # The positions kept along each axis.
@@ -133,7 +134,10 @@ class Placed(NamedTuple):
     def add_to(self, array: Raw) -> None:
         """Add to an array that nothing else refers to."""
         part = array[slices_of(self.window)]
-        part += self.value
+        if part.size < LEAST_CHEAP:
+            part += self.value
+        else:
+            in_pieces(np.add, part, self.value, out=part)
 
 
 class _Window(Linear):

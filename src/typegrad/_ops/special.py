@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 from typegrad._core.primitive import Composite, Elementwise
+from typegrad._core.threads import LEAST_SLOW
 from typegrad._core.tracing import Raw
 from typegrad._ops.elementwise import (
     absolute,
@@ -40,7 +41,7 @@ class SciPy(Elementwise):
     """A function of `scipy.special`, whose slow import waits until one is evaluated."""
 
     def __init__(self, name: str, *partials: Callable[..., Raw] | None) -> None:
-        super().__init__(name, functools.partial(_call_scipy, name), *partials)
+        super().__init__(name, functools.partial(_call_scipy, name), *partials, least_shared=LEAST_SLOW)
 
 
 _ERF_SCALE = 2 / math.sqrt(math.pi)

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from typegrad._core.primitive import Composite, Elementwise
+from typegrad._core.threads import LEAST_SLOW
 from typegrad._core.tracing import Raw
 from typegrad._ops.elementwise import absolute, equal, exp, ones_of, rint, sqrt, where
 
@@ -33,7 +34,7 @@ _cosine: Composite = Composite(
     lambda c, z, x, y: -c / z * _cosine(z, y, x),
 )
 hypot = Elementwise(
-    "hypot", np.hypot, lambda z, x, y: _cosine(z, x, y), lambda z, x, y: _cosine(z, y, x)
+    "hypot", np.hypot, lambda z, x, y: _cosine(z, x, y), lambda z, x, y: _cosine(z, y, x), least_shared=LEAST_SLOW
 )
 
 _one_minus_square = Composite(
@@ -49,8 +50,8 @@ def _over_squared_length(numerator: Raw, x: Raw, y: Raw) -> Raw:
     return numerator / length / length
 
 
-sin: Elementwise = Elementwise("sin", np.sin, lambda y, x: cos.unary(x))
-cos: Elementwise = Elementwise("cos", np.cos, lambda y, x: -sin.unary(x))
+sin: Elementwise = Elementwise("sin", np.sin, lambda y, x: cos.unary(x), least_shared=LEAST_SLOW)
+cos: Elementwise = Elementwise("cos", np.cos, lambda y, x: -sin.unary(x), least_shared=LEAST_SLOW)
 tan = Elementwise("tan", np.tan, lambda y, x: 1.0 + y * y)
 arcsin = Elementwise("arcsin", np.arcsin, lambda y, x: 1.0 / sqrt(_one_minus_square(x)))
 arccos = Elementwise("arccos", np.arccos, lambda y, x: -1.0 / sqrt(_one_minus_square(x)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 import numpy as np
 
-MOST_THREADS = 32
+from typegrad._core.threads import thread_count
 
 
 class Host(NamedTuple):
@@ -60,7 +60,7 @@ def host() -> Host:
     else:
         vector_bytes, registers = 16, 32 if is_arm else 16
     has_fma = is_arm or "+fma" in enabled
-    return Host(triple, cpu, features, vector_bytes, registers, has_fma, _thread_count())
+    return Host(triple, cpu, features, vector_bytes, registers, has_fma, thread_count())
 
 
 def _host_features() -> str:
@@ -68,13 +68,3 @@ def _host_features() -> str:
         return str(llvm.get_host_cpu_features().flatten())
     except RuntimeError:  # LLVM cannot ask every operating system.
         return ""
-
-
-def _thread_count() -> int:
-    """The usable cores, unless the environment asks for another number of threads."""
-    for name in ("TYPEGRAD_THREADS", "OMP_NUM_THREADS"):
-        setting = os.environ.get(name, "")
-        if setting.isdecimal() and int(setting) > 0:
-            return min(int(setting), MOST_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_THREADS)

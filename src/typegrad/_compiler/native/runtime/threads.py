@@ -10,11 +10,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
+from typegrad._core.threads import MOST_THREADS
+
 from .cpython import Layout, call_api, immortal
 from .emit import Function
 from .engine import shared_glue
 from .module import Module, address, aligned_bytes, piece, pointer
-from .target import MOST_THREADS, host
+from .target import host
 from .values import Operand, Value
 
 Body = Callable[[Function, Sequence[Value], Value, Value], None]

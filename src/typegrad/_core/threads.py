@@ -1,0 +1,117 @@
+"""Share elementwise work on large arrays among the cores. Results do not depend on how."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Final
+
+import numpy as np
+
+from typegrad._core.tracing import Raw, common_shape
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+MOST_THREADS: Final = 32
+
+# From these many elements on, a second thread gains more than it costs to wake.
+LEAST_CHEAP: Final = 1 << 18  # Arithmetic, which only waits for memory.
+LEAST_VECTORISED: Final = 1 << 17
+LEAST_SLOW: Final = 1 << 14  # What NumPy and SciPy compute element by element.
+
+_BLOCK = 1 << 15  # A formula's intermediate arrays of this size stay in the cache.
+
+UFUNCS: Final[dict[Any, np.ufunc]] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.divide,
+    operator.neg: np.negative,
+    operator.abs: np.absolute,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+    operator.and_: np.bitwise_and,
+    operator.or_: np.bitwise_or,
+    operator.invert: np.invert,
+}
+
+
+@functools.cache
+def thread_count() -> int:
+    """The usable cores, unless the environment asks for another number of threads."""
+    for name in ("TYPEGRAD_THREADS", "OMP_NUM_THREADS"):
+        setting = os.environ.get(name, "")
+        if setting.isdecimal() and int(setting) > 0:
+            return min(int(setting), MOST_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_THREADS)
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_count() - 1, "typegrad", functools.partial(np.seterr, "ignore"))
+
+
+if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _run_all(work: Callable[[int], object], count: int) -> None:
+    """Call `work(i)` for each i below `count`. What no worker has begun is done here."""
+    try:
+        futures = [_pool().submit(work, i) for i in range(1, count)]
+    except RuntimeError:  # The interpreter is shutting down, or may start no more threads.
+        futures = []
+    work(0)
+    for i in reversed(range(1, count)):
+        if not futures or futures[i - 1].cancel():
+            work(i)
+        else:
+            futures[i - 1].result()
+
+
+def in_pieces(function: Any, *args: Raw, least: float = LEAST_CHEAP, out: Raw = None) -> Raw:
+    """`function(*args)`, entry by entry, with a thread for each half of `least` elements.
+
+    NumPy must be silent. `out` may be one of the operands, which is then overwritten.
+    """
+    function = UFUNCS.get(function, function)
+    is_ufunc = isinstance(function, np.ufunc)
+    shape = common_shape([getattr(x, "shape", ()) for x in args])
+    size = math.prod(shape)
+    by_columns = any(np.shape(x) == shape and 0 < x.strides[0] < x.strides[-1] for x in args)
+    axis = -1 if by_columns else -len(shape)
+    length = shape[axis]
+    threads = max(1, min(thread_count(), int(2 * size / least), length))
+    if is_ufunc and threads == 1:
+        return function(*args, out=out)
+
+    def piece(x: Raw, start: int, stop: int) -> Raw:
+        if getattr(x, "ndim", 0) < -axis or x.shape[axis] != length:
+            return x
+        return x[..., start:stop] if by_columns else x[start:stop]
+
+    if out is None:
+        sample = function(*[x.flat[:1] if type(x) is np.ndarray else x for x in args])
+        out = np.empty(shape, sample.dtype, "F" if by_columns else "C")
+    step = length if is_ufunc else max(1, _BLOCK * length // size)
+
+    def work(thread: int) -> None:
+        end = length * (thread + 1) // threads
+        for start in range(length * thread // threads, end, step):
+            target, *parts = [piece(x, start, min(start + step, end)) for x in (out, *args)]
+            if is_ufunc:
+                function(*parts, out=target)
+            else:
+                target[...] = function(*parts)
+
+    _run_all(work, threads)
+    return out
