@@ -191,3 +191,24 @@ def test_a_traceback_has_one_of_our_frames_at_most(call):
     with pytest.raises(ZeroDivisionError) as caught:
         call(lambda x: 1 / 0)
     assert sum(str(entry.path) != __file__ for entry in caught.traceback) <= 1
+
+
+def test_hvp_leaves_out_what_was_not_selected():
+    def f(x):
+        return tg.where(x > 0, x * tg.log(x), 0.0).sum() + tg.sqrt(x[1:]).sum()
+
+    (product,) = tg.hvp(f, (CV([-2, 4]),), (CV([1, 32]),))
+    np.testing.assert_allclose(product.numpy(), [0, 32 / 4 - 32 / 32])
+
+
+def test_hvp_of_a_function_that_captures_an_outer_variable():
+    def curvature(s):
+        return tg.hvp(lambda x: (s * tg.sqrt(x))[1] ** 3, (CV([0, 4]),), (CV([1, 1]),))[0].sum()
+
+    for mode in ("forward", "reverse"):
+        assert derive(curvature, mode=mode)(2.0).item() == pytest.approx(3 * 2**2 * 0.75 / 2)
+
+
+def test_hvp_needs_a_scalar_output():
+    with pytest.raises(tg.KindError, match="hvp.* returns a Scalar"):
+        tg.hvp(lambda x: x * x, (CV([1, 2]),), (CV([1, 1]),))

@@ -348,3 +348,39 @@ class Parabola:
 def test_a_pickled_method_of_a_compiled_function_still_skips_self():
     slope = pickle.loads(pickle.dumps(Parabola(Scalar(3)).slope))
     assert listed(slope(2)) == (Scalar, 12)
+
+
+def test_a_record_is_read_anew_at_each_call():
+    @dataclass
+    class Line:
+        slope: Scalar
+        offset: Scalar
+
+    def f(line: Line):
+        return 2 * line.slope + 3 * line.offset
+
+    gradient, line = derive(f), Line(Scalar(1), Scalar(1))
+    for change in (
+        lambda: None,
+        lambda: setattr(line, "slope", 5),
+        lambda: vars(line).pop("slope"),
+    ):
+        change()
+        line.slope = getattr(line, "slope", Scalar(1))  # Put back, it comes last in `vars`.
+        slopes = gradient(line)
+        assert (type(slopes), slopes.slope.item(), slopes.offset.item()) == (Line, 2, 3)
+        doubled = tg.tree_map(lambda a, b: a + b, slopes, gradient(line))
+        assert (doubled.slope.item(), doubled.offset.item()) == (4, 6)
+    line.note = "kept"
+    assert gradient(line).note == "kept"
+
+
+def test_a_tree_map_that_changes_kinds_gives_blocks():
+    @dataclass
+    class Layer:
+        w: CV
+        b: Scalar
+
+    layer = Layer(CV([1, 2]), Scalar(3))
+    products = tg.tree_map(lambda a, b: (a * b).sum(), layer, layer)
+    assert (type(products), products.w.item(), products.b.item()) == (tg.Blocks, 5, 9)

@@ -232,7 +232,9 @@ class Elementwise(Primitive):
         self.integers = integers or boolean  # Whether it is defined on integers, too.
         self.boolean = boolean
         # The size of an operand from which the work is shared among threads.
-        self.least_shared = least_shared or (LEAST_CHEAP if function in UFUNCS else LEAST_VECTORISED)
+        self.least_shared = least_shared or (
+            LEAST_CHEAP if function in UFUNCS else LEAST_VECTORISED
+        )
 
     def __call__(self, *args: Raw, **params: Any) -> Raw:
         if params or len(args) > 2:

@@ -57,7 +57,9 @@ def thread_count() -> int:
 def _pool() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(thread_count() - 1, "typegrad", functools.partial(np.seterr, "ignore"))
+    return ThreadPoolExecutor(
+        thread_count() - 1, "typegrad", functools.partial(np.seterr, "ignore")
+    )
 
 
 if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.

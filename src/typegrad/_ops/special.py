@@ -41,7 +41,9 @@ class SciPy(Elementwise):
     """A function of `scipy.special`, whose slow import waits until one is evaluated."""
 
     def __init__(self, name: str, *partials: Callable[..., Raw] | None) -> None:
-        super().__init__(name, functools.partial(_call_scipy, name), *partials, least_shared=LEAST_SLOW)
+        super().__init__(
+            name, functools.partial(_call_scipy, name), *partials, least_shared=LEAST_SLOW
+        )
 
 
 _ERF_SCALE = 2 / math.sqrt(math.pi)

@@ -34,7 +34,11 @@ _cosine: Composite = Composite(
     lambda c, z, x, y: -c / z * _cosine(z, y, x),
 )
 hypot = Elementwise(
-    "hypot", np.hypot, lambda z, x, y: _cosine(z, x, y), lambda z, x, y: _cosine(z, y, x), least_shared=LEAST_SLOW
+    "hypot",
+    np.hypot,
+    lambda z, x, y: _cosine(z, x, y),
+    lambda z, x, y: _cosine(z, y, x),
+    least_shared=LEAST_SLOW,
 )
 
 _one_minus_square = Composite(

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from typegrad._core.primitive import Primitive
-from typegrad._core.tracing import Raw, filled
+from typegrad._core.tracing import Raw, Shape, filled
 from typegrad._ops import elementwise as ops
 from typegrad._ops import reductions
 from typegrad._ops.norms import root_of_squares
 from typegrad._ops.shaping import (
     along,
     flatten,
+    mean,
     reshape,
     restore_axes,
     total,
@@ -33,8 +34,11 @@ def _count(x: Raw, axes: Sequence[int]) -> int:
     return count
 
 
-def _mean(x: Raw, axes: Sequence[int], ddof: int = 0) -> Raw:
-    return ops.divide.binary(total(x, axes), float(max(_count(x, axes) - ddof, 0)))
+def _mean(x: Raw, axes: Shape, ddof: int = 0) -> Raw:
+    divisor = float(_count(x, axes) - ddof)
+    if axes and divisor > 0:
+        return mean.apply((x,), {"axes": axes, "divisor": divisor})
+    return ops.divide(total(x, axes), max(divisor, 0.0))
 
 
 def _product(x: Raw, axes: Sequence[int]) -> Raw:
