@@ -12,6 +12,7 @@ from typegrad import CV, Blocks, M, Scalar, Tensor
 from missing import Lost  # type: ignore[import-not-found]
 
 T = TypeVar("T")
+R = TypeVar("R")
 V = TypeVar("V", Scalar, CV[int])
 Ts = TypeVarTuple("Ts")
 Nested = Union[Scalar, list["Nested"], tuple["Nested", "Nested"]]
@@ -42,6 +43,7 @@ def stars(*args: *Ts, **options: Unpack[Recursive]) -> tuple[*Ts]: ...
 def nothing() -> NoReturn: ...
 async def later(x: Scalar) -> Scalar: ...
 def unnamed(x: Scalar, label: str, /) -> Scalar: ...
+def apply(transform: Callable[[T], R], f: T) -> R: ...
 s: Scalar
 many: list[Scalar]
 options: dict[str, Any]
@@ -65,6 +67,8 @@ CALLS = [
     *["jvp({}, (x,), (x,))", "hvp({}, x, x)", "vjp({}, *x)", "tree_map({}, x, x)", "ravel({})"],
     *["primitive(jvp=f)({})", "primitive(derivative=f)({})", "block_matrix({})", "derive()({})"],
 ]
+CALLS = [f"tg.{call}" for call in CALLS]
+CALLS += ["apply(tg.derive, {})", "apply(tg.vmap, {})", "functools.partial(tg.grad, {})"]
 
 
 def test_odd_types_and_arguments(mypy):
@@ -72,10 +76,10 @@ def test_odd_types_and_arguments(mypy):
     for number, annotation in enumerate(ANNOTATIONS):
         lines.append(f"def f{number}(x: {annotation}) -> {annotation}:\n    f = f{number}")
         for call, argument in itertools.product(CALLS, ["f", "x", "lambda a: a"]):
-            lines.append(f"    if s: tg.{call.format(argument)}(x).value")
+            lines.append(f"    if s: {call.format(argument)}(x).value")
     lines.append("f = f0\nx = s")
     for call, function in itertools.product(CALLS, FUNCTIONS):
-        line = f"if s: tg.{call.format(function)}(s)"
+        line = f"if s: {call.format(function)}(s)"
         if _parses(line):
             lines.append(line)
     messages = mypy.check({"malformed.py": "\n".join(lines)})

@@ -82,6 +82,8 @@ Unranked = CV[Any] | M[Any, Any] | Tensor
 
 assert_type(grad(lambda w: (w * w).sum())(matrix), Unranked)
 assert_type(grad(lambda w: (w * w).sum())(np.ones((2, 2))), M[Any, Any])
+assert_type(grad(lambda w: (w * w).sum())(np.array([-1.0, 2.0])), CV[Any])
+assert_type(grad(lambda w: (w * w).sum())(np.array([[1, 2]])), M[Any, Any])
 assert_type(grad(lambda w: w[0] * w[1])(vector), CV[Any])
 assert_type(tg.jit(grad(lambda w: (m @ w).sum()))(matrix), CV[Any] | M[Any, Any])
 assert_type(grad(lambda a, b: (a @ b).sum())(matrix, vector)[1], CV[Any] | M[Any, Any])
@@ -96,6 +98,12 @@ assert_type(of_any_kind(1.0), Scalar)
 assert_type(of_any_kind(v.T), RV[N])
 assert_type(of_any_kind(m), M[K, N])
 assert_type(of_any_kind(matrix), Unranked)
+
+of_two = grad(lambda a, b: a.sum() * b.sum())
+assert_type(of_two(v, m @ v), tuple[CV[N], CV[K]])
+of_three = grad(lambda w, x, b: ((x @ w + b) ** 2).mean())
+assert_type(of_three(v, m, 1.0)[2], Scalar)
+assert_type(of_three(vector, matrix, s)[2], Scalar)
 
 # Booleans make a mask.
 assert_type(tg.where(tg.Mask(vector > 1), v, 0.0), CV[N])

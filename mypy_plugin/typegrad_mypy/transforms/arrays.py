@@ -6,7 +6,6 @@ an overload of their own, whose result is that of any kind that an array can bec
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from itertools import chain
 
 from mypy.erasetype import erase_typevars
@@ -17,7 +16,7 @@ from mypy.types import CallableType, Type, flatten_nested_unions
 from .. import kinds
 from .checker import Checker
 from .containers import resolve
-from .leaves import NUMPY_ARRAY, is_a
+from .leaves import NUMPY_ARRAY, WITH_AXES, is_a
 
 _BY_RANK = (kinds.COLUMN, kinds.MATRIX, kinds.TENSOR)
 
@@ -33,41 +32,33 @@ def with_arrays_apart(checker: Checker, overloads: list[CallableType]) -> list[C
 
 
 def _apart(checker: Checker, overloads: list[CallableType]) -> list[CallableType]:
-    typed, for_arrays = overloads, []
     for index in range(len(overloads[0].arg_types)):
-        by_rank = [[each for each in typed if _converts(each, index, k)] for k in _BY_RANK]
-        if sum(map(bool, by_rank)) > 1:
-            merged = _merged([*chain(*by_rank)])
-            for_arrays.append(_taking(merged, index, checker.instance(NUMPY_ARRAY)))
-            typed = [
-                _taking(each, index, resolve(each.arg_types[index]))
-                if _takes_array(each, index)
-                else each
-                for each in typed
-            ]
-    return [*typed, *for_arrays]
-
-
-def _takes_array(overload: CallableType, index: int) -> bool:
-    options = flatten_nested_unions([overload.arg_types[index]])
-    return any(is_a(option, NUMPY_ARRAY) for option in options)
+        by_rank = [[each for each in overloads if _converts(each, index, k)] for k in _BY_RANK]
+        if sum(map(bool, by_rank)) < 2:
+            continue
+        results: dict[tuple[Type, ...], list[Type]] = {}
+        for each in chain(*by_rank):
+            erased = [erase_typevars(parameter) for parameter in each.arg_types]
+            erased[index] = checker.instance(NUMPY_ARRAY)
+            results.setdefault(tuple(erased), []).append(erase_typevars(each.ret_type))
+        for_arrays = [
+            overloads[0].copy_modified(
+                arg_types=list(parameters), ret_type=make_simplified_union(types), variables=[]
+            )
+            for parameters, types in results.items()
+        ]
+        overloads = [*(_without_arrays(each, index) for each in overloads), *for_arrays]
+    return overloads
 
 
 def _converts(overload: CallableType, index: int, kind: str) -> bool:
-    return is_a(resolve(overload.arg_types[index]), kind) and _takes_array(overload, index)
+    parameter = overload.arg_types[index]
+    takes_array = any(is_a(each, NUMPY_ARRAY) for each in flatten_nested_unions([parameter]))
+    return takes_array and is_a(resolve(parameter), kind)
 
 
-def _taking(overload: CallableType, index: int, parameter: Type) -> CallableType:
-    types = overload.arg_types
-    return overload.copy_modified(arg_types=[*types[:index], parameter, *types[index + 1 :]])
-
-
-def _merged(overloads: list[CallableType]) -> CallableType:
-    def any_of(types: Iterable[Type]) -> Type:
-        return make_simplified_union([erase_typevars(each) for each in types])
-
-    return overloads[0].copy_modified(
-        arg_types=[any_of(types) for types in zip(*(each.arg_types for each in overloads))],
-        ret_type=any_of(each.ret_type for each in overloads),
-        variables=[],
-    )
+def _without_arrays(overload: CallableType, index: int) -> CallableType:
+    types = [*overload.arg_types]
+    if is_a(typed := resolve(types[index]), *WITH_AXES):
+        types[index] = typed
+    return overload.copy_modified(arg_types=types)

@@ -8,18 +8,26 @@ transform inside it, as the type that it expects.
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Final
+from collections.abc import Callable, Iterator
 
 from mypy.argmap import map_actuals_to_formals
 from mypy.checkexpr import has_erased_component
-from mypy.erasetype import erase_typevars, replace_meta_vars
-from mypy.nodes import ARG_POS, CallExpr, Expression, LambdaExpr, NameExpr, Var
+from mypy.erasetype import replace_meta_vars
+from mypy.nodes import (
+    ARG_POS,
+    CallExpr,
+    Expression,
+    LambdaExpr,
+    ListExpr,
+    NameExpr,
+    RefExpr,
+    StarExpr,
+    TupleExpr,
+    Var,
+)
 from mypy.plugin import MethodContext, MethodSigContext
 from mypy.server.subexpr import get_subexpressions
-from mypy.subtypes import find_member, is_subtype
+from mypy.subtypes import find_member
 from mypy.types import (
     AnyType,
     CallableType,
@@ -34,12 +42,11 @@ from mypy.types import (
 )
 
 from ..hooks import MethodSignatureHook
-from .callables import GenericKind, each_kind, overloaded, signature_of, solved
+from .callables import overloaded, signature_of, solved
 from .checker import Checker, Problem, any_type, public_name
 from .containers import map_items, resolve
-from .leaves import as_value, is_array, is_number, is_vague, is_value
-
-_MOST_READINGS: Final = 64  # Beyond that, all open parameters are taken to be of one kind.
+from .leaves import as_value, is_array, is_number, is_vague
+from .readings import first_guess, is_undecided, readings_of
 
 # The call that a transform will make of its function, where that is known.
 InnerCall = Callable[[Checker, MethodSigContext], CallableType | None]
@@ -57,8 +64,8 @@ def typing_lambdas(inner_call: InnerCall) -> MethodSignatureHook:
             call = inner_call(checker, ctx)
             if isinstance(function, LambdaExpr):
                 given = _given(checker, function, call)
-                readings = _readings(checker, function, given)
-                types = readings[0].arg_types if readings else _first_guess(checker, given)
+                readings = readings_of(checker, function, given)
+                types = readings[0].arg_types if readings else first_guess(checker, given)
                 call = checker.function(types, checker.anything()).copy_modified(
                     arg_kinds=function.arg_kinds, arg_names=function.arg_names
                 )
@@ -90,7 +97,9 @@ def _holds_lambda(expression: Expression) -> bool:
 def outer_call(checker: Checker) -> CallableType | None:
     """The call that the surroundings will make of a transform's result, where that is known."""
     if call := checker.direct_call():
-        signature = checker.function([checker.peek(each) for each in call.args], checker.anything())
+        signature = checker.function(
+            [peek_argument(checker, each) for each in call.args], checker.anything()
+        )
         return signature.copy_modified(arg_kinds=call.arg_kinds, arg_names=call.arg_names)
     expected = checker.expected_type()
     for option in map(get_proper_type, flatten_nested_unions([expected] if expected else [])):
@@ -103,6 +112,23 @@ def outer_call(checker: Checker) -> CallableType | None:
             ]
             return option.copy_modified(arg_types=known, ret_type=checker.anything(), variables=[])
     return None
+
+
+def peek_argument(checker: Checker, argument: Expression) -> Type:
+    """An argument's type, with the number of axes for an array written out as `np.array([...])`."""
+    type_ = checker.peek(argument)
+    if not (isinstance(argument, CallExpr) and isinstance(type_, Instance) and is_array(type_)):
+        return type_
+    name = argument.callee.fullname if isinstance(argument.callee, RefExpr) else ""
+    if not (name.startswith("numpy.") and name.endswith(".array")) or "ndmin" in argument.arg_names:
+        return type_
+    lengths, item = [], argument.args[0] if argument.args else argument
+    while isinstance(item, (ListExpr, TupleExpr)) and item.items:
+        lengths.append(checker.instance("builtins.int"))
+        item = item.items[0]
+    if not lengths or isinstance(item, StarExpr) or not is_number(checker.peek(item)):
+        return type_
+    return type_.copy_modified(args=[checker.tuple_of(*lengths), *type_.args[1:]])
 
 
 def converted(checker: Checker, argument: Type) -> Type:
@@ -122,7 +148,7 @@ def _given(checker: Checker, function: LambdaExpr, call: CallableType | None) ->
             given = resolve(checker.peek(parameter.initializer))
         if (
             given is None
-            or _is_open(given)
+            or is_undecided(given)
             or is_vague(given)
             or is_number(given)
             or is_array(given)
@@ -130,57 +156,6 @@ def _given(checker: Checker, function: LambdaExpr, call: CallableType | None) ->
             given = next(_uses(checker, function, parameter.variable), given)
         types.append(given)
     return types
-
-
-def _is_open(given: Type | None) -> bool:
-    """Whether a parameter may get values of several kinds."""
-    proper = get_proper_type(given)
-    return proper is None or (isinstance(proper, UnionType) and all(map(is_value, proper.items)))
-
-
-def _first_guess(checker: Checker, given: list[Type | None]) -> list[Type]:
-    """Types under which to show the errors of a lambda that no kind of value fits."""
-    known = [each or checker.scalar() for each in given]
-    return [flatten_nested_unions([each])[0] if _is_open(each) else each for each in known]
-
-
-def _readings(
-    checker: Checker, function: LambdaExpr, given: list[Type | None]
-) -> list[CallableType]:
-    """The lambda's type for each way of choosing kinds for its open parameters that fits."""
-    places = [index for index, each in enumerate(given) if _is_open(each)]
-    if not places:
-        return []
-
-    def read(choice: Sequence[GenericKind]) -> CallableType | None:
-        chosen = dict(zip(places, choice))
-        variables = [*dict.fromkeys(axis for _, axes in choice for axis in axes)]
-        types = [
-            chosen[i][0] if each is None or i in chosen else each for i, each in enumerate(given)
-        ]
-        # Variables pass the arguments' dimensions on, unless the body needs certain ones.
-        if reading := checker.try_lambda(function, types):
-            return reading.copy_modified(variables=variables)
-        unnamed = [erase_typevars(each) if i in chosen else each for i, each in enumerate(types)]
-        return checker.try_lambda(function, unnamed) if variables else None
-
-    every = scalar, column, *_ = [*each_kind(checker, [])]
-    if all(given[index] is None for index in places) and (plain := read([scalar] * len(places))):
-        # An elementwise body, such as `t**3`, stays one plain function of scalars.
-        of_vectors = read([column] * len(places))
-        if of_vectors is None or of_vectors.ret_type != plain.ret_type:
-            return [plain]
-    options = [[kind for kind in every if _admits(given[i], kind[0])] for i in places]
-    choices: Iterable[Sequence[GenericKind]] = itertools.product(*options)
-    if math.prod(map(len, options)) > _MOST_READINGS:
-        choices = ([kind] * len(places) for kind in options[0])
-    readings = [reading for reading in map(read, choices) if reading]
-    known = [each for each in readings if not isinstance(resolve(each.ret_type), AnyType)]
-    return known or readings[:1]
-
-
-def _admits(given: Type | None, kind: Type) -> bool:
-    return given is None or is_subtype(erase_typevars(kind), given)
 
 
 def _argument(call: CallableType, position: int, name: str) -> Type | None:
