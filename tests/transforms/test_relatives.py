@@ -210,5 +210,5 @@ def test_hvp_of_a_function_that_captures_an_outer_variable():
 
 
 def test_hvp_needs_a_scalar_output():
-    with pytest.raises(tg.KindError, match="hvp.* returns a Scalar"):
+    with pytest.raises(tg.KindError, match=r"hvp.* returns a Scalar"):
         tg.hvp(lambda x: x * x, (CV([1, 2]),), (CV([1, 1]),))

@@ -9,7 +9,8 @@ from typegrad._autodiff.differentiation import Recorder
 from typegrad._autodiff.maps import linear_map
 from typegrad._autodiff.records import Node
 from typegrad._core.primitive import Discrete, Linear, Primitive
-from typegrad._core.tracing import Params, Raw, Spec, Trace, Tracer, common_shape
+from typegrad._core.tracing import BOOL, Params, Raw, Spec, Trace, Tracer, common_shape, filled
+from typegrad._ops.elementwise import isfinite
 from typegrad.errors import UsageError
 
 
@@ -57,6 +58,8 @@ class _Linearization(Recorder):
 
     def process(self, primitive: Primitive, args: Sequence[Raw], params: Params) -> Raw:
         values, active, parents = self.unpacked(args)
+        if primitive is isfinite:  # Linear functions such as `interp` ask this, to avoid 0 * inf.
+            return filled(args[0].shape, BOOL, True)
         if not _is_linear(primitive, active):
             raise UsageError(
                 f"the derivative rule of {self.name} applies {primitive.name} to a tangent, but "

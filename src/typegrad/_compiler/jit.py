@@ -104,6 +104,7 @@ class Dispatcher:
             elif is_new:
                 # Its guards do not hold even now, so they never will.
                 refused = Refused("reads what differs every time", self._location)
+                self._complain(refused)
                 return self._repeat(refused, args, keywords)
             known = self._variants
             fitting = next((v for v in known if v not in tried and v.meets(needs)), None)
@@ -203,7 +204,7 @@ class Dispatcher:
         """Run one call uncompiled. If it raises, that is the function's own error."""
         result = self._owner.call(args, keywords)
         self.repeated_calls += 1
-        self._complain(refused)
+        self._warn(refused)
         return result
 
     def _add(self, variant: _Variant) -> _Variant:
@@ -217,6 +218,9 @@ class Dispatcher:
                 f"{self._owner} cannot be compiled: {refused}. Move that out of the function, "
                 "or drop strict=True to let it run uncompiled"
             )
+        self._warn(refused)
+
+    def _warn(self, refused: Refused) -> None:
         if not self._has_warned:
             self._has_warned = True
             message = f"{self._owner} runs uncompiled: {refused}"

@@ -7,6 +7,7 @@ lines. Objects and text reach it as constants; only plain attribute names are wr
 import keyword
 import operator
 import types
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ from typegrad._compiler.frontend.origins import (
 )
 from typegrad._compiler.status import MISMATCH
 from typegrad._core.tracing import Raw
-from typegrad._trees.containers import Shell
+from typegrad._trees.containers import Shell, keeps_in_dict
 from typegrad._values import kinds
 from typegrad._values.standins import Number, StagedArray
 
@@ -58,6 +59,7 @@ class Launcher:
         self._names: dict[Origin, str] = {Argument(i, ""): f"a{i}" for i in range(count)}
         self._checks = [f"[{', '.join(self._names.values())}] = args"]
         self._run: list[str] = []
+        self._shared: set[str] = set()  # The outputs whose memory another result has, too.
         self._miss_if(f"len(keywords) != {len(names)}" if names else "keywords")
         for name in names:
             self._value(Argument(name, name))
@@ -76,6 +78,8 @@ class Launcher:
         call = f"status = {self._constant(entry)}({', '.join(map(self._value, bundled.inputs))})"
         names = [f"r{i}" for i in range(len(bundled.block.outputs))]
         outputs = [names[i] if at is None else f"{names[i]}[{at}]" for i, at in bundled.outputs]
+        uses = Counter(number for number, _ in bundled.outputs)
+        self._shared = {name for name, (i, _) in zip(outputs, bundled.outputs) if uses[i] > 1}
         self._run.append(f"[{', '.join(names)}] = status")
         self._run.append(f"return {self._built(result, iter(outputs))}")
         self._run = [call, "if type(status) is tuple:", *(f"    {line}" for line in self._run)]
@@ -144,8 +148,8 @@ class Launcher:
             case Leaf(kind, spec) if kind is Number:
                 return f"{_CONVERSIONS[spec.dtype.kind]}({next(outputs)})"
             case Leaf(kind) if kind is StagedArray:
-                # Unlike a typed value it is mutable, and other results may share its memory.
-                return f"{next(outputs)}.copy()"
+                output = next(outputs)  # Unlike a typed value, an array is mutable.
+                return f"{output}.copy()" if output in self._shared else output
             case Leaf(kind, _, compared):
                 made = self._new(kind)
                 self._run.append(f"{made}._raw = {next(outputs)}")
@@ -161,7 +165,7 @@ class Launcher:
         items = "".join(f"{child}, " for child in children)
         if shell.cls is tuple:
             return f"({items})"
-        if not shell.is_record or shell.is_blocks or not all(map(_in_dict(shell.cls), shell.keys)):
+        if not shell.is_record or shell.is_blocks or not _are_in_dict(shell):
             return f"{self._constant(shell.build)}([{items}])"
         made = self._new(shell.cls)
         self._run.append(f"fields = {made}.__dict__")
@@ -175,13 +179,9 @@ class Launcher:
         return made
 
 
-def _in_dict(cls: type) -> Callable[[str], bool]:
-    """Tells whether an instance of `cls` keeps a field in its `__dict__`."""
-    return lambda name: (
-        bool(cls.__dictoffset__)
-        and not issubclass(cls, tuple)
-        and not isinstance(class_attribute(cls.__mro__, name), types.MemberDescriptorType)
-    )
+def _are_in_dict(shell: Shell) -> bool:
+    has_dict = bool(shell.cls.__dictoffset__) and not issubclass(shell.cls, tuple)
+    return has_dict and all(keeps_in_dict(shell.cls, name) for name in shell.keys)
 
 
 def _unstacked(layout: Layout, raws: Iterator[Raw]) -> Any:

@@ -31,7 +31,7 @@ def apply_split_loop(count: Raw, carry: Sequence[Raw], body: Traced) -> tuple[Ra
     """`apply_loop`, with as much as possible done for all iterations at once."""
     stage = Stage.nested()
     is_counted = not isinstance(count, Tracer) and body.block.outputs[0] is np.True_
-    if is_counted and count >= _FEWEST_TRIPS and not stage.lean:
+    if is_counted and count >= _FEWEST_TRIPS:
         try:
             plan = _Plan(body.block, int(count))
             if plan.sums or plan.handed_over:

@@ -6,20 +6,12 @@ import enum
 from collections.abc import Callable, Sequence
 
 from typegrad._autodiff.tangents import Masked, Tangent, mask_of, value_of
-from typegrad._core.ir import Block, Var
+from typegrad._core.ir import Var
 from typegrad._core.staging import Stage
 from typegrad._core.structured import COUNTER, apply_cond, apply_loop
 from typegrad._core.tracing import BOOL, Raw, Spec, spec_of, zeros
 
 WithTangents = tuple[Sequence[Raw], Sequence[Tangent]]
-
-# These have an infinite slope somewhere, which a tangent that has not started must not meet.
-_STEEP = frozenset(
-    [
-        *("divide", "power", "sqrt", "cbrt", "hypot", "log", "log2", "log10", "log1p"),
-        *("arcsin", "arccos", "arccosh", "arctanh", "arctan2", "logit", "xlogy", "norm"),
-    ]
-)
 
 
 class Form(enum.IntEnum):
@@ -36,14 +28,9 @@ def form_of(tangent: Tangent) -> Form:
     return Form.MASKED if type(tangent) is Masked else Form.DENSE
 
 
-def _common(a: Form, b: Form, spec: Spec, stage: Stage, *, starting: bool = False) -> Form:
+def _common(a: Form, b: Form, stage: Stage) -> Form:
     """The form that can hold tangents of both forms."""
-    widest = max(a, b)
-    if spec.tape and stage.lean:
-        return min(widest, Form.DENSE)
-    if a != b and stage.careful and not (starting and stage.lean):
-        return Form.MASKED
-    return widest
+    return Form.MASKED if a != b and stage.careful else max(a, b)
 
 
 def flatten(tangents: Sequence[Tangent], forms: Sequence[Form], specs: Sequence[Spec]) -> list[Raw]:
@@ -71,9 +58,7 @@ def cond_with_tangents(
         with stage:
             results.append(branch(which, stage))
     (values, first), (_, second) = results
-    forms = [
-        _common(form_of(a), form_of(b), spec, stages[0]) for a, b, spec in zip(first, second, specs)
-    ]
+    forms = [_common(form_of(a), form_of(b), stages[0]) for a, b in zip(first, second)]
     if_true, if_false = (
         stage.finish([*outputs, *flatten(tangents, forms, specs)])
         for stage, (outputs, tangents) in zip(stages, results)
@@ -88,16 +73,14 @@ def loop_with_tangents(
     tangents: Sequence[Tangent],
     primals: Sequence[Var],
     body: Callable[[Stage, Raw, list[Raw], list[Tangent]], WithTangents],
-    original: Block,
     reverse: bool,
 ) -> tuple[list[Raw], list[Tangent]]:
     """Stage a loop over `body(stage, i, carry, tangents) -> ([go_on, *carry], tangents)`.
 
-    `primals` are the variables of the `original` body that the tangents belong to.
+    `primals` are the variables of the original body that the tangents belong to.
     The body is traced again until it gives its tangents in the forms in which it takes them.
     """
     specs, names = [var.spec for var in primals], [var.name for var in primals]
-    is_tame = all(step.primitive.name not in _STEEP for step in original.walk())
     forms = [form_of(tangent) for tangent in tangents]
     while True:
         with Stage.nested() as stage:
@@ -108,10 +91,7 @@ def loop_with_tangents(
                 slots = [(spec, f"d_{name}"), (spec._replace(dtype=BOOL), f"{name}_touched")]
                 flat += [stage.input(slot, name=name and label) for slot, label in slots[:form]]
             outputs, following = body(stage, i, state, unflatten(flat, forms))
-        wider = [
-            _common(form, form_of(tangent), spec, stage, starting=is_tame)
-            for form, tangent, spec in zip(forms, following, specs)
-        ]
+        wider = [_common(form, form_of(tangent), stage) for form, tangent in zip(forms, following)]
         if wider == forms:
             break
         forms = wider

@@ -61,7 +61,7 @@ class _Loop(HigherOrder):
             return outputs, pushed[1:]
 
         carried = carry_and_constants(body.inputs, body)[0]
-        outputs, pushed = loop_with_tangents(args[0], carry, d_carry, carried, step, body, reverse)
+        outputs, pushed = loop_with_tangents(args[0], carry, d_carry, carried, step, reverse)
         return outputs, [None, *pushed]
 
     def record(
@@ -98,7 +98,7 @@ class _Loop(HigherOrder):
             of_carry, of_constants = carry_and_constants(totals, body)
             start = [*cotangents[1:], *of_constants]
             _, end = loop_with_tangents(
-                trips, [], start, body.inputs[1:], backward, body, not reverse
+                trips, [], start, body.inputs[1:], backward, not reverse
             )
             return [None, *map(plus_any, of_carry, end), *end[len(carry) :]]
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from typegrad._autodiff.records import saved_by
 from typegrad._autodiff.reverse import Recording
 from typegrad._control.pruning import prune_step
 from typegrad._core.ir import Step, Var, run_steps, variables
 from typegrad._core.staging import Stage
+from typegrad._core.structured import FOREVER
 from typegrad._core.tracing import Raw, Tracer
 
 # These cost no more than writing their result to memory and reading it back.
@@ -20,13 +23,15 @@ CHEAP = frozenset(
         *("less", "less_equal", "equal", "not_equal", "logical_and", "logical_or", "logical_not"),
     ]
 )
+_LIKELY_TRIPS = 128  # Of a loop whose count is known only at run time.
 
 
 class Residuals:
     """The values of a forward `stage` that the sweep over `recording` reads.
 
     With a `counter` the stage is a loop body. What it captured is then at hand for nothing, and
-    an inner loop is run again to fill its tapes, unless it reads a tape that has since moved on.
+    an inner loop is run again to fill its tapes, unless that would need more memory, or a tape that
+    has since moved on.
     """
 
     def __init__(self, stage: Stage, recording: Recording, counter: Var | None = None) -> None:
@@ -45,7 +50,8 @@ class Residuals:
             nests = counter is not None and any(var.tape for var in wanted)
             if nests or free.issuperset(wanted) or _saves_memory(step, needed, free):
                 step = prune_step(step, needed)
-                if moving.isdisjoint(variables(step.inputs)):
+                is_dearer = nests and _outweighs_its_tapes(step, wanted, needed, free)
+                if not is_dearer and moving.isdisjoint(variables(step.inputs)):
                     self._replay.append(step)
                     needed.update(variables(step.inputs))
                     continue
@@ -94,6 +100,14 @@ def _saves_memory(step: Step, needed: set[Var], free: set[Var]) -> bool:
         return False
     extra = {var for var in variables(step.inputs) if var not in needed and var not in free}
     return not any(var.tape for var in extra) and _bytes(extra) <= _bytes(step.outputs)
+
+
+def _outweighs_its_tapes(step: Step, wanted: Sequence[Var], needed: set[Var], free: set[Var]) -> bool:
+    """Whether an inner loop starts from much more than it stores, as one that fills a table does."""
+    count = step.inputs[0]
+    trips = count if isinstance(count, np.integer) and count < FOREVER else _LIKELY_TRIPS
+    start = {var for var in variables(step.inputs) if not (var.tape or var in needed or var in free)}
+    return _bytes(start) > 4 * int(trips) * _bytes(var for var in wanted if var.tape)
 
 
 def _bytes(values: Iterable[Var]) -> int:

@@ -46,15 +46,13 @@ class Stage(Trace):
     """Collects the steps of one block. It can be entered again and again until `finish`.
 
     With `careful`, derivatives carry masks for untouched entries; without, they check for NaN.
-    `lean` spares the masks that would only say that a loop's tangent has not started yet.
     """
 
     def __init__(
-        self, *, careful: bool = False, lean: bool = False, frontend: Frontend | None = None
+        self, *, careful: bool = False, frontend: Frontend | None = None
     ) -> None:
         super().__init__("a compilation")
         self.careful = careful
-        self.lean = lean
         self.frontend = frontend
         self.is_nested = False
         self.inputs: list[Var] = []
@@ -69,7 +67,7 @@ class Stage(Trace):
     def nested() -> Stage:
         """A stage for a branch or loop body of the current one."""
         outer = current_stage() or Stage(careful=True)
-        stage = Stage(careful=outer.careful, lean=outer.lean, frontend=outer.frontend)
+        stage = Stage(careful=outer.careful, frontend=outer.frontend)
         stage.is_nested = True
         return stage
 

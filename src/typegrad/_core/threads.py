@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 MOST_THREADS: Final = 32
 
 # From these many elements on, a second thread gains more than it costs to wake.
-LEAST_CHEAP: Final = 1 << 18  # Arithmetic, which only waits for memory.
-LEAST_VECTORISED: Final = 1 << 17
-LEAST_SLOW: Final = 1 << 14  # What NumPy and SciPy compute element by element.
+LEAST_CHEAP: Final = 1 << 19  # Arithmetic, which only waits for memory.
+LEAST_VECTORISED: Final = 1 << 18
+LEAST_SLOW: Final = 1 << 15  # What NumPy and SciPy compute element by element.
 
 _BLOCK = 1 << 15  # A formula's intermediate arrays of this size stay in the cache.
 

@@ -14,6 +14,9 @@ from typegrad._core.tracing import DType, Raw, Shape, Spec
 from typegrad._ops.elementwise import multiply
 from typegrad._ops.shaping import reshape, sum_to, swap_last, total
 
+_THIN = 64  # With no more columns, OpenBLAS's copy of the left factor costs as much as the product.
+_LARGEST_DIRECT = 100**3  # Multiplications that it does in place, on processors with AVX-512.
+
 
 def _as_matrices(a: Shape, b: Shape) -> tuple[Shape, Shape]:
     """The operands' shapes once a vector is a row on the left, or a column on the right."""
@@ -49,7 +52,7 @@ class _Matmul(Product):
             return a.dot(b)  # It starts sooner.
         if 0 in a.strides or 0 in b.strides:
             a, b = _blas_ready(a), _blas_ready(b)
-        return a @ b
+        return _in_bands(a, b) if a.ndim == b.ndim == 2 and b.shape[1] <= _THIN else a @ b
 
     def prepare(self, a: Raw, b: Raw) -> list[Raw]:
         dtype = np.promote_types(a.dtype, b.dtype)
@@ -113,6 +116,18 @@ class _Matmul(Product):
             return marks
         own = (a, b)[target].shape[:-2]
         return sum_to(marks, (*map(min, zip(stack, own)), *marks.shape[-2:]))
+
+
+def _in_bands(a: Raw, b: Raw) -> Raw:
+    """A thin product, in a few bands of rows if BLAS can take each without copies or threads."""
+    rows = a.shape[0]
+    bands = math.ceil(rows * b.size / _LARGEST_DIRECT)
+    if not (1 < bands <= 4 and rows >= 32 * bands and b.flags.c_contiguous and a.dtype is b.dtype):
+        return a @ b
+    product, height = np.empty((rows, b.shape[1]), a.dtype), math.ceil(rows / bands)
+    for top in range(0, rows, height):
+        np.matmul(a[top : top + height], b, product[top : top + height])
+    return product
 
 
 def _blas_ready(x: Raw) -> Raw:

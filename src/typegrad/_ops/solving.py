@@ -108,6 +108,14 @@ class _ForVectors(Primitive):
         tangents = [da, None if db is None else as_columns(db)]
         return reshape(self.system.jvp(tangents, as_columns(x), a, None, **params), b.shape)
 
+    def transpose(self, cotangent: Raw, a: Raw, b: Spec, **params: Any) -> list[Raw]:
+        _, share = self.system.transpose(as_columns(cotangent), a, None, **params)
+        return [None, reshape(share, b.shape)]
+
+    def spread(self, mask: Raw, source: int, target: int, /, *args: Raw, **params: Any) -> Raw:
+        marks = self.system.spread(as_columns(mask), source, target, *args, **params)
+        return reshape(marks, marks.shape[:-1])
+
 
 class _Solve(_System):
     small = lapack.solve

@@ -111,7 +111,7 @@ def alongside(tree: Tree, other: Any, where: str) -> Sequence[Any]:
     parts = dict(zip(opened[0].keys, opened[1])) if opened else {}
     if opened is None or parts.keys() != set(shell.keys):
         size = f" of {len(parts)}" if opened else ""
-        raise _StructureError(
+        raise StructureError(
             f"{where} must be a {shell.cls.__name__} with the entries {list(shell.keys)}, "
             f"but is {describe(other)}{size}"
         )
@@ -121,7 +121,7 @@ def alongside(tree: Tree, other: Any, where: str) -> Sequence[Any]:
     return found
 
 
-class _StructureError(KindError, ValueError):
+class StructureError(KindError, ValueError):
     """Two trees differ, in a container's class or in its keys."""
 
 

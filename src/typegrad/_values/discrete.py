@@ -76,7 +76,7 @@ def mask_from(x: Any, what: str) -> Any:
         return as_mask(kinds.Scalar, x._raw)
     raise KindError(
         f"{what} takes the result of a comparison, not {describe(x)}; "
-        "for data that are true or false, write CV(data) > 0"
+        "for data that are true or false, write tg.Mask(data)"
     )
 
 

@@ -129,7 +129,7 @@ def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
                 if is_outer
                 else "use tg.broadcast_to"
             )
-            raise _Mismatch(f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}")
+            raise KindAndShapeError(f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}")
         if not fits:
             raise ShapeError(
                 f"{what} cannot combine {describe(widest)} with {describe(x)}, of shapes {shape} "
@@ -139,7 +139,7 @@ def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
     return kind, raws
 
 
-class _Mismatch(KindError, ShapeError):
+class KindAndShapeError(KindError, ShapeError):
     """A column with a row is both of the wrong kind and of the wrong shape."""
 
 

@@ -15,6 +15,8 @@ from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 
 _INT_LIMIT = 2**62
+# The messages of the checks that Python's own integers would get through.
+TOO_WIDE, NO_INTEGER = "an integer outgrew 62 bits", "a power of -1 is no integer"
 _TYPES: dict[DType, type] = {BOOL: bool, INT: int, FLOAT64: float, FLOAT32: np.float32}
 
 # A sum of symbolic integers, each times a coefficient; the key None holds the constant.
@@ -95,7 +97,7 @@ def _arithmetic(primitive: Callable[..., Raw], a: Any, b: Any) -> Number:
     counts = primitive is not ops.multiply and min(_bound(a), _bound(b)) < 2**20
     if bound > _INT_LIMIT and not counts:
         fits = ops.absolute(primitive(*_raws(a, b, FLOAT64))) < float(_INT_LIMIT)
-        check(fits, error=OverflowError, message="an integer outgrew 62 bits")
+        check(fits, error=OverflowError, message=TOO_WIDE)
     return Number(primitive(x, y), min(bound, _INT_LIMIT), _combined(primitive, a, b))
 
 
@@ -122,7 +124,7 @@ def _power(a: Any, b: Any) -> Any:
             return a * 1 if b == 1 else a * _power(a, b - 1)
         if not (isinstance(a, int) and a == -1):
             return operator.index(a) ** operator.index(b)
-        check(_raws(a, b)[1] >= 0, error=ArithmeticError, message="a power of -1 is no integer")
+        check(_raws(a, b)[1] >= 0, error=ArithmeticError, message=NO_INTEGER)
         return 1 - b % 2 * 2
     x, y = _raws(a, b)
     result = ops.power(x, y)

@@ -167,3 +167,20 @@ def test_a_long_list_of_tuples_is_one_input_for_each_column():
         data[40] = changed
         assert_same(compiled(X, data), slope(X, data))
     agree(lambda data: tg.M(data), [(0.5 * k, k) for k in range(40)])
+
+
+def filled_table(x):
+    table = tg.M.zeros(len(x), len(x))
+    for i in range(1, len(x)):
+        for j in range(1, len(x)):
+            table = table.at[i, j].set(x[i] * x[j] + tg.sin(table[i - 1, j] * table[i, j - 1]) / 2)
+    return table[-1].sum()
+
+
+def test_the_gradient_of_nested_loops_keeps_no_copies_of_their_table():
+    gradient = tg.grad(filled_table)
+    agree(gradient, X)
+    agree(lambda x: tg.hvp(filled_table, (x,), (x,)), X[:30])
+    tapes = [var for step in block_of(gradient, X).walk() for var in step.outputs if var.tape]
+    assert tapes
+    assert max(math.prod(var.shape) for var in tapes) < len(X) ** 2

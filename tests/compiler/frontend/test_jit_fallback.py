@@ -215,8 +215,8 @@ def test_a_call_that_machine_code_gives_up_on_is_reported(function):
             assert_same(compiled(X, n), function(X, n))
     assert [warning.lineno for warning in caught] == [marked_line(function)]
     assert "gave up on 2 calls" in tg.explain(compiled, X, 2)
-    with pytest.raises(tg.CompileError, match=f"fallback.py:{marked_line(function)}"):
-        strict(X, 300)
+    with pytest.warns(tg.CompileWarning):
+        assert_same(strict(X, 300), function(X, 300))
     assert runs_compiled(strict, X, 1)
 
 

@@ -302,6 +302,12 @@ def test_results_share_nothing_with_the_caller_or_each_other():
     assert_same(compiled(data), (CV([5, 1, 1]), np.zeros(2), [1], {"a": [5.0]}))
 
 
+def test_equal_arrays_from_plain_share_no_memory():
+    first, second = tg.jit(tg.plain(lambda x: (2 * x, 2 * x)), strict=True)(np.ones(2))
+    first[0] = 7
+    assert second.tolist() == [2, 2]
+
+
 def test_outside_objects_come_back_as_themselves():
     compiled = tg.jit(lambda model, x: (model, x + 1), strict=True)
     models = [Model(X), Model(X)]

@@ -13,15 +13,13 @@ from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import FLOAT64, INT
 from typegrad._ops.elementwise import power
-from typegrad._values.standins import Number, terms_of
+from typegrad._values.standins import NO_INTEGER, TOO_WIDE, Number, terms_of
 
-# The messages of those checks, in this module and in `Number`.
-_TOO_WIDE, _NO_INTEGER = "an integer outgrew 62 bits", "a power of -1 is no integer"
 
 
 def is_limit(step: Step) -> bool:
     """Whether a step ends runs that Python's own integers would get through."""
-    return step.primitive.name == "check" and step.params["message"] in (_TOO_WIDE, _NO_INTEGER)
+    return step.primitive.name == "check" and step.params["message"] in (TOO_WIDE, NO_INTEGER)
 
 
 @contextlib.contextmanager
@@ -38,7 +36,7 @@ def watched(session: Session) -> Iterator[None]:
 def truncated(session: Session, x: Number) -> Number:
     if x._raw.dtype.kind == "f":
         with watched(session):
-            require(abs(x) < 2.0**62, OverflowError, _TOO_WIDE)
+            require(abs(x) < 2.0**62, OverflowError, TOO_WIDE)
     return Number(raw_index(x))
 
 
@@ -64,5 +62,5 @@ def _whole_power(base: Any, exponent: Number) -> Any:
     if type(base) is int and base == -1:
         return base**exponent
     estimate = Number(power(*(as_dtype(raw_of(x), FLOAT64) for x in (base, exponent))))
-    require((exponent >= 0) & (abs(estimate) < 2.0**62), OverflowError, _TOO_WIDE)
+    require((exponent >= 0) & (abs(estimate) < 2.0**62), OverflowError, TOO_WIDE)
     return Number(power(raw_index(base), exponent._raw))
