@@ -76,6 +76,6 @@ def test_an_array_of_booleans_is_refused_with_advice_that_works():
     with pytest.raises(tg.KindError, match=r"np\.flatnonzero"):
         x[flags]
     assert x[np.flatnonzero(flags)].numpy().tolist() == [1, 3]
-    with pytest.raises(tg.KindError, match=r"CV\(data\) > 0"):
+    with pytest.raises(tg.KindError, match=r"Mask\(data\)"):
         tg.where(flags, x, 0)
-    assert tg.where(CV(flags) > 0, x, 0).numpy().tolist() == [1, 0, 3]
+    assert tg.where(tg.Mask(flags), x, 0).numpy().tolist() == [1, 0, 3]

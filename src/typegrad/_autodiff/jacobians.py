@@ -23,7 +23,8 @@ from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw, Spec, filled, ones, zeros
 from typegrad._ops.products import identity
-from typegrad._ops.shaping import along, concatenate, reshape, stack, transpose
+from typegrad._ops.shaping import reshape, transpose
+from typegrad._ops.slicing import along, concatenate, stack
 from typegrad.errors import TooLargeError
 
 Function: TypeAlias = Callable[[Sequence[Raw]], Sequence[Raw]]

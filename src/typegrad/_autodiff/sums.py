@@ -19,7 +19,8 @@ from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw, Shape, Tape, filled
 from typegrad._ops.indexing import Scattered, add_at
 from typegrad._ops.products import Outer, matmul, outer
-from typegrad._ops.shaping import Placed, embed, stack, swap_last
+from typegrad._ops.shaping import swap_last
+from typegrad._ops.slicing import Placed, embed, stack
 from typegrad._ops.tapes import Stored, store
 
 Sparse = Placed | Scattered | Stored | Outer

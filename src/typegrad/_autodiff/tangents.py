@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from typegrad._core.ir import name_of, suggest_name
+from typegrad._core.ir import suggest_name, variable_name
 from typegrad._core.primitive import Multiple, Only, as_dtype
 from typegrad._core.tracing import (
     BOOL,
@@ -48,7 +48,7 @@ def value_of(tangent: Tangent) -> Raw:
 
 def name_tangent(tangent: Tangent, primal: Raw) -> None:
     """Name a staged tangent after its value, for `source`."""
-    if name := name_of(primal):
+    if name := variable_name(primal):
         suggest_name(value_of(tangent), f"d_{name}")
 
 

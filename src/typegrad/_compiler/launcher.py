@@ -6,7 +6,6 @@ lines. Objects and text reach it as constants; only plain attribute names are wr
 
 import keyword
 import operator
-import types
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,7 +14,6 @@ import numpy as np
 
 from typegrad._compiler.bundles import Bundled
 from typegrad._compiler.frontend.layouts import Layout, Leaf, Same, Table, Tree
-from typegrad._compiler.frontend.objects import class_attribute
 from typegrad._compiler.frontend.origins import (
     Applied,
     Argument,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typegrad._core.ir import name_of, suggest_name
+from typegrad._core.ir import suggest_name, variable_name
 from typegrad._core.staging import Stage
 from typegrad._core.structured import stage_loop
 from typegrad._core.tracing import Raw, Spec, is_tape, zeros
@@ -24,7 +24,9 @@ class History:
         self.written: list[Raw] = []
 
         def tape_for(x: Raw) -> Raw:
-            return stage.input(Spec(x.shape, x.dtype, True), name=f"{name_of(x) or 'saved'}_tape")
+            return stage.input(
+                Spec(x.shape, x.dtype, True), name=f"{variable_name(x) or 'saved'}_tape"
+            )
 
         for x in values:
             singles = [x]
@@ -44,7 +46,7 @@ class History:
                 values.append(_copied(tape, start, zeros(x), np.int64(0), count))
             else:
                 values.append(load(tape, i))
-                suggest_name(values[-1], name_of(x))
+                suggest_name(values[-1], variable_name(x))
         return values
 
 

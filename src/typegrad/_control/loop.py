@@ -97,9 +97,7 @@ class _Loop(HigherOrder):
         def pullback(cotangents: Sequence[Tangent], totals: Sequence[Tangent]) -> list[Tangent]:
             of_carry, of_constants = carry_and_constants(totals, body)
             start = [*cotangents[1:], *of_constants]
-            _, end = loop_with_tangents(
-                trips, [], start, body.inputs[1:], backward, not reverse
-            )
+            _, end = loop_with_tangents(trips, [], start, body.inputs[1:], backward, not reverse)
             return [None, *map(plus_any, of_carry, end), *end[len(carry) :]]
 
         outputs = [trips, *results[: len(carry)]]

@@ -17,7 +17,8 @@ from typegrad._core.staging import current_stage
 from typegrad._core.structured import stage_loop, trace_block
 from typegrad._core.tracing import DType, Raw, Shape, Spec, filled
 from typegrad._ops.indexing import set_at, take
-from typegrad._ops.shaping import along, concatenate, reshape
+from typegrad._ops.shaping import reshape
+from typegrad._ops.slicing import along, concatenate
 from typegrad.errors import ShapeError
 
 # From one element of each argument to that element's results, which may be Python numbers.

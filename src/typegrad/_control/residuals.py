@@ -102,11 +102,15 @@ def _saves_memory(step: Step, needed: set[Var], free: set[Var]) -> bool:
     return not any(var.tape for var in extra) and _bytes(extra) <= _bytes(step.outputs)
 
 
-def _outweighs_its_tapes(step: Step, wanted: Sequence[Var], needed: set[Var], free: set[Var]) -> bool:
-    """Whether an inner loop starts from much more than it stores, as one that fills a table does."""
+def _outweighs_its_tapes(
+    step: Step, wanted: Sequence[Var], needed: set[Var], free: set[Var]
+) -> bool:
+    """Whether an inner loop starts from much more than it stores, as when it fills a table."""
     count = step.inputs[0]
     trips = count if isinstance(count, np.integer) and count < FOREVER else _LIKELY_TRIPS
-    start = {var for var in variables(step.inputs) if not (var.tape or var in needed or var in free)}
+    start = {
+        var for var in variables(step.inputs) if not (var.tape or var in needed or var in free)
+    }
     return _bytes(start) > 4 * int(trips) * _bytes(var for var in wanted if var.tape)
 
 

@@ -79,7 +79,7 @@ def variables(atoms: Iterable[Atom]) -> list[Var]:
     return [atom for atom in atoms if isinstance(atom, Var)]
 
 
-def name_of(x: Raw) -> str | None:
+def variable_name(x: Raw) -> str | None:
     inner = innermost_value(x)
     return inner.name if isinstance(inner, Var) else None
 

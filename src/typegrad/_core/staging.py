@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from typegrad._core.ir import Atom, Block, Step, Var, name_of, run_steps, variables
+from typegrad._core.ir import Atom, Block, Step, Var, run_steps, variable_name, variables
 from typegrad._core.primitive import OPEN_STAGES, STAGING, Primitive
 from typegrad._core.tracing import BOOL, PRIMITIVES, Params, Raw, Spec, Trace, Tracer, spec_of
 
@@ -48,9 +48,7 @@ class Stage(Trace):
     With `careful`, derivatives carry masks for untouched entries; without, they check for NaN.
     """
 
-    def __init__(
-        self, *, careful: bool = False, frontend: Frontend | None = None
-    ) -> None:
+    def __init__(self, *, careful: bool = False, frontend: Frontend | None = None) -> None:
         super().__init__("a compilation")
         self.careful = careful
         self.frontend = frontend
@@ -126,7 +124,7 @@ class Stage(Trace):
                 raise tracer.trace.escaped()
             raise NeedsValue(f"it uses a value of {tracer.trace.name}")
         if tracer not in self.captured:
-            self.captured[tracer] = Var(*spec_of(tracer), name=name_of(tracer))
+            self.captured[tracer] = Var(*spec_of(tracer), name=variable_name(tracer))
         return self.captured[tracer]
 
     def concrete(self, tracer: Tracer) -> Raw:

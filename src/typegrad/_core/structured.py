@@ -7,7 +7,7 @@ from typing import Final
 
 import numpy as np
 
-from typegrad._core.ir import Block, Var, name_of, suggest_name
+from typegrad._core.ir import Block, Var, suggest_name, variable_name
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import Stage, Traced
 from typegrad._core.tracing import BOOL, INT, PRIMITIVES, Raw, Spec, spec_of
@@ -29,13 +29,13 @@ def apply_cond(predicate: Raw, if_true: Traced, if_false: Traced) -> list[Raw]:
 
     def on_all_operands(branch: Traced) -> Block:
         own = dict(zip(branch.captured, branch.block.inputs, strict=True))
-        inputs = [own.get(x) or Var(*spec_of(x), name=name_of(x)) for x in operands]
+        inputs = [own.get(x) or Var(*spec_of(x), name=variable_name(x)) for x in operands]
         return Block(inputs, branch.block.steps, branch.block.outputs)
 
     branches = (on_all_operands(if_true), on_all_operands(if_false))
     results = PRIMITIVES["cond"](as_dtype(predicate, BOOL), *operands, branches=branches)
     for result, first, second in zip(results, *(b.outputs for b in branches)):
-        suggest_name(result, name_of(first) or name_of(second))
+        suggest_name(result, variable_name(first) or variable_name(second))
     return list(results)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Never, overload
 
 from typegrad._core.tracing import Raw, Shape
 from typegrad._functions.arguments import mismatch, vectors, with_axes
-from typegrad._ops import shaping
+from typegrad._ops import slicing
 from typegrad._values.base import describe, wrap
 from typegrad._values.convert import integer, is_number, real_data
 from typegrad._values.kinds import CV, RV, Index, M, Scalar, Tensor
@@ -70,7 +70,7 @@ def concatenate(xs: Any, axis: int = 0) -> Any:
     for x, raw in zip(items, raws):
         if len(raw.shape) != len(shape) or raw.shape[:axis] + raw.shape[axis + 1 :] != others:
             raise mismatch("concatenate", f"equal sizes except along axis {axis}", first, x)
-    return wrap(type(first), shaping.concatenate(raws, axis))
+    return wrap(type(first), slicing.concatenate(raws, axis))
 
 
 def _stacked(items: Sequence[Any], raws: Sequence[Raw], axis: int, what: str) -> Any:
@@ -81,7 +81,7 @@ def _stacked(items: Sequence[Any], raws: Sequence[Raw], axis: int, what: str) ->
     rank = len(shape) + 1
     if not -rank <= axis < rank:
         raise ShapeError(f"{what} got axis={axis}, which its result does not have")
-    return by_rank(shaping.stack(raws, axis % rank))
+    return by_rank(slicing.stack(raws, axis % rank))
 
 
 @overload
@@ -139,13 +139,13 @@ def split(x: Any, indices_or_sections: Parts, axis: int = 0) -> Any:
         parts = tuple([integer(cut, "a position in split") for cut in indices_or_sections])
     else:
         parts = integer(indices_or_sections, "the number of parts in split")
-    return [wrap(type(x), shaping.window(raw, part)) for part in _windows(raw.shape, axis, parts)]
+    return [wrap(type(x), slicing.window(raw, part)) for part in _windows(raw.shape, axis, parts)]
 
 
 @functools.lru_cache(maxsize=128)
-def _windows(shape: Shape, axis: int, parts: int | tuple[int, ...]) -> list[shaping.Window]:
+def _windows(shape: Shape, axis: int, parts: int | tuple[int, ...]) -> list[slicing.Window]:
     """Where the parts lie, given their number or the positions of the cuts."""
-    size, whole = shape[axis], shaping.whole(shape)
+    size, whole = shape[axis], slicing.whole(shape)
     if isinstance(parts, int):
         if parts < 1 or size % parts:
             raise ShapeError(

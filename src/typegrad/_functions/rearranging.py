@@ -11,7 +11,7 @@ import numpy as np
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._functions.arguments import count, matrices, one_of, scalar, with_axes
 from typegrad._ops import elementwise as ops
-from typegrad._ops import shaping
+from typegrad._ops import shaping, slicing
 from typegrad._ops.indexing import take
 from typegrad._values.base import describe, wrap
 from typegrad._values.convert import integer_data, lengths
@@ -28,10 +28,10 @@ Counts = int | Sequence[int]
 def flip(x: ValueT, axis: Axes = None) -> ValueT:
     """The elements in reverse order along `axis`, or along every axis."""
     raw, axes = raw_of(x, "flip"), axes_of(x, axis, "flip")
-    place = [*shaping.whole(raw.shape)]
+    place = [*slicing.whole(raw.shape)]
     for one in axes:
         place[one] = place[one][::-1]
-    return cast(ValueT, wrap(type(x), shaping.window(raw, tuple(place))))
+    return cast(ValueT, wrap(type(x), slicing.window(raw, tuple(place))))
 
 
 def roll(x: WithAxesT, shift: Counts, axis: Axes = None) -> WithAxesT:
@@ -41,7 +41,7 @@ def roll(x: WithAxesT, shift: Counts, axis: Axes = None) -> WithAxesT:
     if axis is None and len(shape) > 1:
         raw = shaping.reshape(roll(by_rank(shaping.flatten(raw)), shift)._raw, shape)
     elif type(shift) is int and (axis is None or type(axis) is int):
-        raw = shaping.roll(raw, shift, 0 if axis is None else axis_of(x, axis, "roll"))
+        raw = slicing.roll(raw, shift, 0 if axis is None else axis_of(x, axis, "roll"))
     else:
         for places, one in _shifts(x, shift, axis):
             raw = _rolled(raw, integer_data(places, "the shift of roll"), one)
@@ -68,7 +68,7 @@ def _rolled(x: Raw, shift: Raw, axis: int) -> Raw:
         return x
     if isinstance(shift, Tracer):
         return take(x, ops.remainder(np.arange(n) - shift, n), axis=axis)
-    return shaping.roll(x, int(shift), axis)
+    return slicing.roll(x, int(shift), axis)
 
 
 Widths = int | Sequence[int] | Sequence[Sequence[int]]
@@ -131,7 +131,7 @@ def _widths(x: Any, given: Widths) -> list[tuple[int, int]]:
 def _among_zeros(x: Raw, widths: Sequence[tuple[int, int]]) -> Raw:
     place = [range(before, before + n) for n, (before, _) in zip(x.shape, widths)]
     shape = [span.stop + after for span, (_, after) in zip(place, widths)]
-    return shaping.embed(x, windows=(tuple(place),), shape=tuple(shape))
+    return slicing.embed(x, windows=(tuple(place),), shape=tuple(shape))
 
 
 def _between(x: Raw, axis: int, widths: tuple[int, int], fill: Raw) -> Raw:
@@ -139,7 +139,7 @@ def _between(x: Raw, axis: int, widths: tuple[int, int], fill: Raw) -> Raw:
         shaping.broadcast_to(fill, (*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in widths
     )
     pieces = [piece for piece in (before, x, after) if piece.shape[axis]]
-    return shaping.concatenate(pieces, axis)
+    return slicing.concatenate(pieces, axis)
 
 
 @overload

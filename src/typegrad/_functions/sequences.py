@@ -15,8 +15,9 @@ from typegrad._ops import ordering, reductions, sequences
 from typegrad._ops.checks import check
 from typegrad._ops.indexing import take
 from typegrad._ops.sequences import head, tail
-from typegrad._ops.shaping import along, flatten, move_axis, total
+from typegrad._ops.shaping import flatten, move_axis, total
 from typegrad._ops.shortcuts import where_rare
+from typegrad._ops.slicing import along
 from typegrad._values.base import wrap
 from typegrad._values.convert import is_number
 from typegrad._values.kinds import CV, RV, Index, M, Scalar, Tensor

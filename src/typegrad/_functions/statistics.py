@@ -10,8 +10,9 @@ import numpy as np
 from typegrad._ops import elementwise as ops
 from typegrad._ops.indexing import take
 from typegrad._ops.ordering import sort
-from typegrad._ops.shaping import along, reshape, total, transpose, without_axes
+from typegrad._ops.shaping import reshape, total, transpose, without_axes
 from typegrad._ops.shortcuts import where_rare
+from typegrad._ops.slicing import along
 from typegrad._values.base import describe
 from typegrad._values.kinds import CV, RV, Differentiable, Index, M, Scalar
 from typegrad._values.operands import after_reducing, axes_of, raw_of

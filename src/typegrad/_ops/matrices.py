@@ -12,16 +12,8 @@ from typegrad._core.primitive import Linear, Primitive
 from typegrad._core.staging import call_staged
 from typegrad._core.tracing import DType, Raw, Shape, Spec
 from typegrad._ops.elementwise import add, equal, less_equal, where
-from typegrad._ops.shaping import (
-    along,
-    broadcast_to,
-    embed,
-    reshape,
-    swap_last,
-    total,
-    whole,
-    window,
-)
+from typegrad._ops.shaping import broadcast_to, reshape, swap_last, total
+from typegrad._ops.slicing import along, embed, whole, window
 
 
 def is_wide(a: Raw) -> bool:

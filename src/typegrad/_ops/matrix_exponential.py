@@ -49,7 +49,7 @@ class _Derivative(LibraryRoutine):
         size[size == 0] = 1
         # SciPy's way takes half the time, but starts slowly and loses digits at large norms.
         if a.ndim == 2 and n >= 32 and abs(a).sum(0).max() < 1e3 and np.isfinite(size).all():
-            slope = expm_frechet(a, e / size, compute_expm=False, check_finite=False)
+            slope: Raw = expm_frechet(a, e / size, compute_expm=False, check_finite=False)
             return slope.astype(a.dtype, copy=False) * size
         doubled = np.zeros((*a.shape[:-2], 2 * n, 2 * n), a.dtype)
         doubled[..., :n, :n] = doubled[..., n:, n:] = a

@@ -14,8 +14,9 @@ from typegrad._ops.indexing import add_at, take
 from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.sequences import head, tail
-from typegrad._ops.shaping import concatenate, flatten, reshape
+from typegrad._ops.shaping import flatten, reshape
 from typegrad._ops.shortcuts import constant, is_surely_false
+from typegrad._ops.slicing import concatenate
 
 
 class _Argsort(LibraryRoutine, Discrete):

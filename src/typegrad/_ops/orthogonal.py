@@ -12,7 +12,8 @@ from typegrad._ops import lapack
 from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.matrices import as_rows, block, identity, is_wide, tril, triu
 from typegrad._ops.products import matmul
-from typegrad._ops.shaping import concatenate, swap_last
+from typegrad._ops.shaping import swap_last
+from typegrad._ops.slicing import concatenate
 from typegrad._ops.solving import solve, solve_triangular
 
 

@@ -11,7 +11,7 @@ from typegrad._core.primitive import Product, Unknown, as_dtype
 from typegrad._core.tracing import Raw, Spec, filled, ones
 from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.reductions import cumsum
-from typegrad._ops.shaping import along, concatenate, embed, whole
+from typegrad._ops.slicing import along, concatenate, embed, whole
 
 
 def head(x: Raw) -> Raw:

@@ -26,8 +26,9 @@ from typegrad._ops.matrices import (
 )
 from typegrad._ops.products import matmul
 from typegrad._ops.reductions import greatest
-from typegrad._ops.shaping import along, swap_last
+from typegrad._ops.shaping import swap_last
 from typegrad._ops.shortcuts import constant, is_moderate, is_surely_false
+from typegrad._ops.slicing import along
 from typegrad._ops.transcendental import exp2, log2
 
 _UNRESOLVED_GAP = 16  # In rounding errors of the largest value.

@@ -12,7 +12,8 @@ import numpy as np
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import invoke
 from typegrad._core.tracebacks import with_short_tracebacks
-from typegrad._ops.shaping import along, concatenate, flatten, reshape
+from typegrad._ops.shaping import flatten, reshape
+from typegrad._ops.slicing import along, concatenate
 from typegrad._trees.containers import Shell
 from typegrad._trees.hints import UNKNOWN, Hint
 from typegrad._trees.roles import Reader, as_kind, flat_tree, is_array

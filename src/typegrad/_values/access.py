@@ -8,7 +8,8 @@ from typing import Any
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import Raw, Spec, zeros
 from typegrad._ops.indexing import take
-from typegrad._ops.shaping import along, broadcast_to, window
+from typegrad._ops.shaping import broadcast_to
+from typegrad._ops.slicing import along, window
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.operands import kind_of_rank, operands, vector_along
 from typegrad._values.selection import Gather, Selection, plain_window, position, select, span_of

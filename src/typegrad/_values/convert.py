@@ -11,7 +11,7 @@ import numpy as np
 
 from typegrad._core.primitive import as_dtype, quietly
 from typegrad._core.tracing import FLOAT32, FLOAT64, INT, DType, Raw, Shape
-from typegrad._ops.shaping import stack
+from typegrad._ops.slicing import stack
 from typegrad._values.base import Value, describe
 from typegrad._values.standins import Number, StagedArray
 from typegrad.errors import KindError, ShapeError, UsageError

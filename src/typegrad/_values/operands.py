@@ -129,7 +129,9 @@ def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
                 if is_outer
                 else "use tg.broadcast_to"
             )
-            raise KindAndShapeError(f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}")
+            raise KindAndShapeError(
+                f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}"
+            )
         if not fits:
             raise ShapeError(
                 f"{what} cannot combine {describe(widest)} with {describe(x)}, of shapes {shape} "

@@ -11,7 +11,6 @@ from typegrad._ops import elementwise as ops
 from typegrad._ops import reductions
 from typegrad._ops.norms import root_of_squares
 from typegrad._ops.shaping import (
-    along,
     flatten,
     mean,
     reshape,
@@ -20,6 +19,7 @@ from typegrad._ops.shaping import (
     transpose,
     without_axes,
 )
+from typegrad._ops.slicing import along
 from typegrad._values import kinds
 from typegrad._values.base import Value, describe, wrap
 from typegrad._values.operands import after_reducing, axes_of, axis_of

@@ -13,7 +13,8 @@ from typegrad._core.tracing import BOOL, INT, Raw, Shape
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 from typegrad._ops.indexing import add_at, set_at, take, taken_shape
-from typegrad._ops.shaping import Window, embed, reshape, slices_of, window
+from typegrad._ops.shaping import reshape
+from typegrad._ops.slicing import Window, embed, slices_of, window
 from typegrad._values import kinds
 from typegrad._values.base import Value, describe
 from typegrad._values.convert import integer, integer_data

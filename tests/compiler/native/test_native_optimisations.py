@@ -14,7 +14,7 @@ from typegrad._compiler.native.statements import Kernel, Product, Repeat, Tiled,
 from typegrad._core.structured import FOREVER, stage_cond, stage_loop
 from typegrad._core.tracing import Tape
 from typegrad._ops import elementwise as ops
-from typegrad._ops import indexing, reductions, shaping, tapes
+from typegrad._ops import indexing, reductions, shaping, slicing, tapes
 from typegrad._ops.products import matmul
 
 
@@ -32,7 +32,7 @@ def test_views_copy_nothing():
     def function(x):
         turned = shaping.swap_last(shaping.reshape(x, (20, 30)))
         return shaping.total(
-            shaping.broadcast_to(shaping.along(turned, 0, range(1, 30, 2)), (3, 15, 20))
+            shaping.broadcast_to(slicing.along(turned, 0, range(1, 30, 2)), (3, 15, 20))
         )
 
     x = small_integers(0, 600)
@@ -55,8 +55,8 @@ def test_siblings_and_their_producer_share_one_loop():
 def test_a_stencil_needs_no_temporary():
     def function(x):
         left, right = (range(0, 999),), (range(1, 1000),)
-        step = shaping.window(x, right) - shaping.window(x, left)
-        return shaping.embed(step, -step, windows=(left, right), shape=x.shape)
+        step = slicing.window(x, right) - slicing.window(x, left)
+        return slicing.embed(step, -step, windows=(left, right), shape=x.shape)
 
     assert_agrees(function, small_integers(0, 1000))
     assert workspace(function, small_integers(0, 1000)) == 0
@@ -135,7 +135,7 @@ def test_a_value_read_before_an_update_in_place_keeps_its_old_contents():
 def test_carried_arrays_may_swap_and_shift():
     def body(i, carry):
         a, b, c = carry
-        return True, [b, a, shaping.along(c, 0, range(20)[::-1]) + a]
+        return True, [b, a, slicing.along(c, 0, range(20)[::-1]) + a]
 
     args = [small_integers(seed, 20) for seed in range(3)]
     assert_agrees(lambda *carry: stage_loop(np.int64(3), carry, body)[1], *args)
@@ -242,7 +242,7 @@ def test_a_constant_with_even_diagonals_takes_little_memory():
 
 def smoothed(i, carry):
     (x,) = carry
-    return True, [shaping.along(x, 0, range(x.shape[0])[::-1]) - x * 2.0]
+    return True, [slicing.along(x, 0, range(x.shape[0])[::-1]) - x * 2.0]
 
 
 @pytest.mark.parametrize("trips", [0, 1, 2, 5])

@@ -11,7 +11,7 @@ from typegrad._compiler.native.scheduling import swapping, tiling
 from typegrad._core.structured import stage_cond, stage_loop
 from typegrad._core.tracing import Tape
 from typegrad._ops import elementwise as ops
-from typegrad._ops import indexing, products, reductions, shaping, tapes
+from typegrad._ops import indexing, products, reductions, shaping, slicing, tapes
 
 EXTENTS = [(1, 2, 3), (0, 2, 9), (3, 8, 17), (2, 10, 70), (5, 33, 40), (3, 6, 300), (2, 130, 131)]
 MAX_SIZE = 30_000
@@ -97,28 +97,28 @@ class Program:
         return shaping.broadcast_to(x, (self.rng.choice(self.extents), *x.shape))
 
     def draw_window(self, x):
-        return shaping.window(x, tuple(map(self.span, x.shape)))
+        return slicing.window(x, tuple(map(self.span, x.shape)))
 
     def draw_embed(self, x):
         windows = tuple(tuple(map(self.span, x.shape)) for _ in range(self.rng.randint(1, 3)))
-        pieces = [shaping.window(self.shaped(x.shape), window) for window in windows[::-1]]
+        pieces = [slicing.window(self.shaped(x.shape), window) for window in windows[::-1]]
         places = tuple(
             tuple(span if self.rng.random() < 0.5 else range(len(span)) for span in window)
             for window in windows[::-1]
         )
-        return self.tame(shaping.embed(*pieces, windows=places, shape=x.shape)) if x.ndim else None
+        return self.tame(slicing.embed(*pieces, windows=places, shape=x.shape)) if x.ndim else None
 
     def draw_roll(self, x):
         if not x.ndim:
-            return shaping.stack([x, self.shaped(()), x])
+            return slicing.stack([x, self.shaped(()), x])
         axis = self.rng.randrange(x.ndim)
         n = x.shape[axis]
         cut = self.rng.choice([min(n, 1), n // 2])
-        parts = [shaping.along(x, axis, span) for span in (range(cut, n), range(cut))]
-        return shaping.concatenate(parts, axis)
+        parts = [slicing.along(x, axis, span) for span in (range(cut, n), range(cut))]
+        return slicing.concatenate(parts, axis)
 
     def draw_stack(self, x):
-        return shaping.stack([x, self.shaped(x.shape)], self.rng.randint(0, x.ndim))
+        return slicing.stack([x, self.shaped(x.shape)], self.rng.randint(0, x.ndim))
 
     def draw_reduction(self, x):
         axes = tuple(axis for axis in range(x.ndim) if self.rng.random() < 0.6)

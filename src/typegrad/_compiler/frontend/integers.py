@@ -16,7 +16,6 @@ from typegrad._ops.elementwise import power
 from typegrad._values.standins import NO_INTEGER, TOO_WIDE, Number, terms_of
 
 
-
 def is_limit(step: Step) -> bool:
     """Whether a step ends runs that Python's own integers would get through."""
     return step.primitive.name == "check" and step.params["message"] in (TOO_WIDE, NO_INTEGER)

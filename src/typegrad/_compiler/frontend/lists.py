@@ -30,7 +30,7 @@ from typegrad._compiler.frontend.session import Session
 from typegrad._core.tracing import Raw, Spec
 from typegrad._ops.elementwise import less, where
 from typegrad._ops.indexing import in_range, set_at
-from typegrad._ops.shaping import along
+from typegrad._ops.slicing import along
 from typegrad._trees.containers import Shell
 from typegrad._values.standins import Number
 

@@ -36,7 +36,8 @@ from typegrad._core.primitive import as_dtype
 from typegrad._core.structured import stage_loop
 from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, Tracer, spec_of, zeros
 from typegrad._ops.indexing import set_at, take
-from typegrad._ops.shaping import broadcast_to, stack
+from typegrad._ops.shaping import broadcast_to
+from typegrad._ops.slicing import stack
 from typegrad._values import kinds
 from typegrad._values.base import Value
 from typegrad._values.standins import Number, StagedArray

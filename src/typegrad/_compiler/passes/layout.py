@@ -8,15 +8,8 @@ from typegrad._compiler.passes.patterns import Facts, Made, rule
 from typegrad._core.tracing import Raw
 from typegrad._ops import elementwise as ops
 from typegrad._ops.indexing import add_at
-from typegrad._ops.shaping import (
-    along,
-    broadcast_to,
-    embed,
-    reshape,
-    transpose,
-    whole,
-    window,
-)
+from typegrad._ops.shaping import broadcast_to, reshape, transpose
+from typegrad._ops.slicing import along, embed, whole, window
 
 _MOST_PIECES = 64
 # Entries are few, and go one by one, if their array has this many times as many. The gap between
