@@ -15,12 +15,12 @@ import typegrad as tg
 from typegrad import CV, RV, Index, M, Tensor
 from typegrad._core import threads
 
-ROWS, COLUMNS = 701, 403
+ROWS, COLUMNS = 1301, 643  # Enough for three threads.
 
 
 @pytest.fixture(params=[1, 3])
 def cores(request, monkeypatch):
-    with ThreadPoolExecutor(2, initializer=np.seterr, initargs=["ignore"]) as pool:
+    with ThreadPoolExecutor(2) as pool:
         monkeypatch.setattr(threads, "thread_count", lambda: request.param)
         monkeypatch.setattr(threads, "_pool", lambda: pool)
         yield
@@ -67,9 +67,7 @@ def test_derivatives_of_shared_work(cores, mode):
     assert_allclose(tg.derive(f, mode=mode)(0.5).item(), expected, rtol=1e-11)
 
 
-def test_workers_do_not_warn(monkeypatch):
-    monkeypatch.setattr(threads, "thread_count", lambda: 3)
-    monkeypatch.setattr(threads, "_pool", threads.functools.cache(threads._pool.__wrapped__))
+def test_workers_do_not_warn(cores):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for _ in range(5):

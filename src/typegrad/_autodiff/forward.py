@@ -12,7 +12,8 @@ from typegrad._autodiff.maps import linear_map
 from typegrad._autodiff.records import in_falling_rank, input_node
 from typegrad._autodiff.sweeps import pushed_through, sweep_forward
 from typegrad._autodiff.tangents import Masked, Tangent, combine
-from typegrad._core.primitive import IEEE, Linear, Primitive, Product
+from typegrad._core.primitive import Linear, Primitive, Product
+from typegrad._core.quiet import IEEE
 from typegrad._core.tracing import Params, Raw
 
 

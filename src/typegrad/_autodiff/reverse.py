@@ -16,7 +16,8 @@ from typegrad._autodiff.replay import Replay, suits_replay
 from typegrad._autodiff.sums import Sums
 from typegrad._autodiff.sweeps import sweep_backward, sweep_forward, sweep_plainly
 from typegrad._autodiff.tangents import Masked, Tangent, name_tangent
-from typegrad._core.primitive import IEEE, OPEN_STAGES, Linear, Primitive, Product, Silence, quietly
+from typegrad._core.primitive import OPEN_STAGES, Linear, Primitive, Product
+from typegrad._core.quiet import IEEE, Silence, quietly
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Params, Raw, Tracer
 

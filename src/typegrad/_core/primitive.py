@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextvars
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from typegrad._core.quiet import ENTRYWISE, IEEE
 from typegrad._core.threads import LEAST_CHEAP, LEAST_VECTORISED, UFUNCS, in_pieces
 from typegrad._core.tracing import (
     BOOL,
@@ -23,29 +23,6 @@ from typegrad._core.tracing import (
     Tracer,
     common_shape,
 )
-
-T = TypeVar("T")
-
-# NumPy keeps its error state in a context variable. Entering a copy of this context silences
-# floating-point warnings for a tenth of what `np.errstate` costs.
-IEEE = contextvars.Context()
-IEEE.run(np.seterr, all="ignore")
-((_ERROR_STATE, _IGNORING),) = IEEE.items()
-
-
-def quietly(function: Callable[..., T], *args: Any, **keywords: Any) -> T:
-    """Call engine code whose NumPy arithmetic may overflow or divide by zero."""
-    return IEEE.copy().run(function, *args, **keywords)
-
-
-class Silence:
-    """`np.errstate(all="ignore")`, for code that may call users' and must keep their context."""
-
-    def __enter__(self) -> None:
-        self._token = _ERROR_STATE.set(_IGNORING)
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        _ERROR_STATE.reset(self._token)
 
 
 class _Staging(threading.local):
@@ -244,12 +221,12 @@ class Elementwise(Primitive):
     def unary(self, x: Raw) -> Raw:
         """`self(x)`, with less to look at on the way."""
         if type(x) is np.ndarray and x.size >= self.least_shared:
-            return quietly(in_pieces, self.evaluate, x, least=self.least_shared)
+            return in_pieces(self.evaluate, x, least=self.least_shared)
         if not isinstance(x, Tracer):
-            return IEEE.copy().run(self.evaluate, x)
+            return ENTRYWISE.copy().run(self.evaluate, x)
         if OPEN_STAGES or x.trace.closed:
             return self.apply((x,), {})
-        return IEEE.copy().run(x.trace.unary, self, x)
+        return ENTRYWISE.copy().run(x.trace.unary, self, x)
 
     def binary(self, a: Raw, b: Raw) -> Raw:
         """`self(a, b)`, with less to look at on the way."""
@@ -261,12 +238,12 @@ class Elementwise(Primitive):
         elif (type(a) is np.ndarray and a.size >= self.least_shared) or (
             type(b) is np.ndarray and b.size >= self.least_shared
         ):
-            return quietly(in_pieces, self.evaluate, a, b, least=self.least_shared)
+            return in_pieces(self.evaluate, a, b, least=self.least_shared)
         else:
-            return IEEE.copy().run(self.evaluate, a, b)
+            return ENTRYWISE.copy().run(self.evaluate, a, b)
         if OPEN_STAGES or trace.closed:
             return self.apply((a, b), {})
-        return IEEE.copy().run(trace.binary, self, a, b)
+        return ENTRYWISE.copy().run(trace.binary, self, a, b)
 
     def infer(self, *args: Raw, **params: Any) -> Spec:
         shape = common_shape([arg.shape for arg in args])

@@ -6,12 +6,13 @@ import functools
 import math
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
-from typegrad._core.tracing import Raw, common_shape
+from typegrad._core.quiet import ENTRYWISE
+from typegrad._core.tracing import Raw, Shape, common_shape
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -57,9 +58,7 @@ def thread_count() -> int:
 def _pool() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(
-        thread_count() - 1, "typegrad", functools.partial(np.seterr, "ignore")
-    )
+    return ThreadPoolExecutor(thread_count() - 1, "typegrad")
 
 
 if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its own.
@@ -69,7 +68,7 @@ if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its ow
 def _run_all(work: Callable[[int], object], count: int) -> None:
     """Call `work(i)` for each i below `count`. What no worker has begun is done here."""
     try:
-        futures = [_pool().submit(work, i) for i in range(1, count)]
+        futures = [_pool().submit(ENTRYWISE.copy().run, work, i) for i in range(1, count)]
     except RuntimeError:  # The interpreter is shutting down, or may start no more threads.
         futures = []
     work(0)
@@ -83,18 +82,24 @@ def _run_all(work: Callable[[int], object], count: int) -> None:
 def in_pieces(function: Any, *args: Raw, least: float = LEAST_CHEAP, out: Raw = None) -> Raw:
     """`function(*args)`, entry by entry, with a thread for each half of `least` elements.
 
-    NumPy must be silent. `out` may be one of the operands, which is then overwritten.
+    `out` may be one of the operands, which is then overwritten.
     """
     function = UFUNCS.get(function, function)
-    is_ufunc = isinstance(function, np.ufunc)
     shape = common_shape([getattr(x, "shape", ()) for x in args])
-    size = math.prod(shape)
+    threads = min(thread_count(), int(2 * math.prod(shape) / least))
+    if threads < 2 and isinstance(function, np.ufunc):
+        return ENTRYWISE.copy().run(function, *args, out=out)
+    return ENTRYWISE.copy().run(_piece_by_piece, function, args, shape, threads, out)
+
+
+def _piece_by_piece(
+    function: Any, args: Sequence[Raw], shape: Shape, threads: int, out: Raw
+) -> Raw:
+    is_ufunc = isinstance(function, np.ufunc)
     by_columns = any(np.shape(x) == shape and 0 < x.strides[0] < x.strides[-1] for x in args)
     axis = -1 if by_columns else -len(shape)
     length = shape[axis]
-    threads = max(1, min(thread_count(), int(2 * size / least), length))
-    if is_ufunc and threads == 1:
-        return function(*args, out=out)
+    threads = max(1, min(threads, length))
 
     def piece(x: Raw, start: int, stop: int) -> Raw:
         if getattr(x, "ndim", 0) < -axis or x.shape[axis] != length:
@@ -104,7 +109,7 @@ def in_pieces(function: Any, *args: Raw, least: float = LEAST_CHEAP, out: Raw = 
     if out is None:
         sample = function(*[x.flat[:1] if type(x) is np.ndarray else x for x in args])
         out = np.empty(shape, sample.dtype, "F" if by_columns else "C")
-    step = length if is_ufunc else max(1, _BLOCK * length // size)
+    step = length if is_ufunc else max(1, _BLOCK * length // out.size)
 
     def work(thread: int) -> None:
         end = length * (thread + 1) // threads

@@ -7,7 +7,7 @@ from typing import Any, cast, overload
 
 import numpy as np
 
-from typegrad._core.primitive import quietly
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Raw
 from typegrad._ops import logistic as ops
 from typegrad._ops import softmax as normalising

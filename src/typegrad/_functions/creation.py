@@ -9,7 +9,8 @@ from typing import Any, cast, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.primitive import as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Tracer, filled
 from typegrad._functions.arguments import count, scalar, scalars
 from typegrad._ops import elementwise as ops

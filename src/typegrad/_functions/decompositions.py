@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
-from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.primitive import as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import INT, Raw
 from typegrad._functions.arguments import matrices, mismatch, one_of, square
 from typegrad._ops import elementwise as ops

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
-from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.primitive import as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Raw, Shape
 from typegrad._functions.arguments import one_of
 from typegrad._ops import norms, spectral

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast, overload
 
 import numpy as np
 
-from typegrad._core.primitive import quietly
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Raw
 from typegrad._functions.arguments import count, mismatch, one_of, vectors, with_axes
 from typegrad._ops import elementwise as ops

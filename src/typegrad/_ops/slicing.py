@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from typegrad._core.primitive import Linear, Unknown
-from typegrad._core.threads import LEAST_CHEAP, in_pieces
+from typegrad._core.threads import in_pieces
 from typegrad._core.tracing import Raw, Shape, Spec, Tracer
 from typegrad._ops.shaping import batch_all, broadcast_to, move_axis, reshape
 
@@ -34,7 +34,7 @@ class Placed(NamedTuple):
     def add_to(self, array: Raw) -> None:
         """Add to an array that nothing else refers to."""
         part = array[slices_of(self.window)]
-        if part.size < LEAST_CHEAP:
+        if part.size < 1 << 14:
             part += self.value
         else:
             in_pieces(np.add, part, self.value, out=part)

@@ -11,7 +11,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from typegrad._core.primitive import Discrete, as_dtype, quietly
+from typegrad._core.primitive import Discrete, as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Raw, Spec, Tracer, ones
 from typegrad._ops.elementwise import absolute, equal, trunc, where
 from typegrad._ops.library import LibraryRoutine

@@ -9,7 +9,7 @@ import numpy as np
 
 from typegrad._autodiff.jacobians import Function, push, record
 from typegrad._autodiff.tangents import Tangent, value_of
-from typegrad._core.primitive import quietly
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import Raw
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check

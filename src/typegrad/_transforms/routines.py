@@ -11,7 +11,8 @@ from typegrad._autodiff.differentiation import Dual
 from typegrad._autodiff.records import Node, clock, in_falling_rank, saved_by
 from typegrad._control.mapping import map_batch
 from typegrad._core.ir import Var
-from typegrad._core.primitive import Elementwise, Primitive, Unknown, as_dtype, quietly
+from typegrad._core.primitive import Elementwise, Primitive, Unknown, as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.staging import NeedsValue, call_staged, current_stage, invoke, unstaged
 from typegrad._core.tracing import DType, Raw, Shape, Spec, Trace, Tracer, zeros
 from typegrad._ops.shaping import broadcast_to

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from typegrad._core.staging import adopt, invoke
 from typegrad._core.tracing import Tracer
 from typegrad._transforms.base import Transformed
@@ -13,7 +15,7 @@ from typegrad._transforms.parameters import Parameter, Parameters, name_of, sign
 from typegrad._trees.hints import TYPED, Hint
 from typegrad._trees.roles import as_kind, conform, is_array
 from typegrad._trees.tree import map_typed
-from typegrad._values.base import released
+from typegrad._values.base import Value, released
 from typegrad._values.convert import is_number
 from typegrad._values.standins import StagedArray, python_number
 from typegrad.errors import KindError, UsageError
@@ -34,7 +36,15 @@ def _untyped(value: Any) -> Any:
     raw = released(value._raw)
     if not raw.shape:
         return python_number(raw)
-    return StagedArray(raw) if isinstance(raw, Tracer) else value.numpy()
+    return StagedArray(raw) if isinstance(raw, Tracer) else np.array(raw, order="C")
+
+
+def _all_untyped(output: Any) -> Any:
+    if isinstance(output, Value):
+        return _untyped(output)
+    if type(output) is tuple:  # As samplers and optimisers want it, by a shorter way.
+        return tuple([_all_untyped(item) for item in output])
+    return map_typed(_untyped, output)
 
 
 class Plain(Transformed):
@@ -71,18 +81,20 @@ class Plain(Transformed):
         if len(args) > len(self._open.positional) and not self._open.variadic:
             names = ", ".join(p.name for p in self._open.positional)
             raise KindError(f"{self} takes only ({names}), but got {len(args)} arguments")
-        takers = map(self._open.at, range(len(args)))
-        given = [_typed(x, taker.hint, taker.name) for x, taker in zip(args, takers)]
-        named = {name: adopt(value) for name, value in self.options.items()}
-        named |= {
-            name: _typed(x, self._open.named(name).hint, name) for name, x in keywords.items()
-        }
+        given, named = [], {}
+        for position, x in enumerate(args):
+            name, hint, _ = self._open.at(position)
+            given.append(_typed(x, hint, name))
+        for name, x in self.options.items():
+            named[name] = adopt(x)
+        for name, x in keywords.items():
+            named[name] = _typed(x, self._open.named(name).hint, name)
         # Constants go back to their places among the positional arguments.
         for position, parameter in enumerate(self._inner.positional):
             if parameter.name in self.options and position <= len(given):
                 given.insert(position, named.pop(parameter.name))
         output = invoke(self.function, *given, **named)
-        return map_typed(_untyped, output)
+        return _all_untyped(output)
 
 
 def plain(f: Any, /, **constants: Any) -> Any:

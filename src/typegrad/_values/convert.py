@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import as_dtype, quietly
+from typegrad._core.primitive import as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import FLOAT32, FLOAT64, INT, DType, Raw, Shape
 from typegrad._ops.slicing import stack
 from typegrad._values.base import Value, describe
@@ -39,6 +40,8 @@ def precision(dtype: Any) -> DType:
 
 def real_data(data: Any, dtype: Any, what: str) -> Raw:
     """Floating-point data: float32 stays, and other real input becomes float64."""
+    if type(data) is np.ndarray and data.dtype is FLOAT64 and data.ndim and dtype is None:
+        return data.copy()
     raw = _gathered(data, what)
     is_single = raw.dtype.kind == "f" and raw.dtype.itemsize == 4
     return _owned(data, raw, FLOAT32 if dtype is None and is_single else precision(dtype))

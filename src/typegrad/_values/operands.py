@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import Elementwise, as_dtype, quietly
+from typegrad._core.primitive import Elementwise, as_dtype
+from typegrad._core.quiet import quietly
 from typegrad._core.tracing import FLOAT32, FLOAT64, DType, Raw
 from typegrad._ops.shaping import all_axes, reshape
 from typegrad._values import kinds

@@ -9,7 +9,7 @@ from typing import Any
 from typegrad._compiler.native import runtime
 from typegrad._compiler.native.runtime import Module, Routine
 from typegrad._compiler.native.statements import Call
-from typegrad._core.primitive import quietly
+from typegrad._core.quiet import quietly
 
 # For each primitive: its routine, the axes of one operand of a batch, and the routine's sizes.
 _ROUTINES: dict[str, tuple[Callable[..., Routine | None], int, Callable[..., Sequence[int]]]] = {
