@@ -53,10 +53,7 @@ def logits(net: Network, images: M[Batch, Pixel]) -> M[Batch, Digit]:
 
 
 def loss(net: Network, images: M[Batch, Pixel], labels: Index[Batch]) -> Scalar:
-    """The mean cross-entropy."""
-    log_chances = tg.log_softmax(logits(net, images), axis=1)
-    targets = tg.one_hot(labels, DIGITS, dtype=images.dtype)
-    return -(targets * log_chances).sum(axis=1).mean()
+    return tg.cross_entropy(logits(net, images), labels).mean()
 
 
 # mypy infers (net: Network, images: M[Batch, Pixel], labels: Index[Batch]) -> Network.

@@ -230,3 +230,10 @@ def test_a_large_constant_with_few_unusual_elements_is_short():
     text = tg.source(lambda s: M(weights) * s, Scalar(1))
     np.testing.assert_array_equal(printed(text)(2.0), 2 * weights)
     assert len(text.splitlines()) < 30
+
+
+@pytest.mark.parametrize("example", [CV([1, 2]), CV.ones(2), M.eye(2)[:, 0], CV([1, 2])[::-1]])
+def test_a_derivative_is_named_after_its_parameter_whatever_its_layout(example):
+    assert "return d_weights\n" in tg.source(
+        tg.grad(lambda weights: tg.sin(weights).sum() ** 2), example
+    )

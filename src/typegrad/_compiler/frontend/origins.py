@@ -85,6 +85,8 @@ def describe(origin: Origin) -> str:
             return _short(value)
         case Attribute(label=label) | Applied(label=label) if label:
             return label
+        case Attribute(base, "_raw"):
+            return describe(base)
         case Attribute(base, name):
             return f"{describe(base)}.{name}"
         case Applied(operator.getitem, (base, key)):

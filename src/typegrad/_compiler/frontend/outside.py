@@ -265,11 +265,11 @@ class Outside:
                 flipped = self._input(Attribute(origin, "T"), raw.T)
                 with self.stage:
                     return transpose(flipped, range(raw.ndim)[::-1])
-            origin = Applied(_contiguous, (origin,))
+            origin = Applied(_contiguous, (origin,), label=describe(origin))
         elif isinstance(raw, np.ndarray) and not raw.ndim:
             origin, raw = item(origin, ()), raw[()]
         if origin not in self.inputs:
-            name = describe(origin).removesuffix("._raw") if self.generality.arguments else None
+            name = describe(origin) if self.generality.arguments else None
             self.inputs[origin] = self.stage.input(Spec(raw.shape, raw.dtype), raw, name)
         return self.inputs[origin]
 
