@@ -122,3 +122,37 @@ def test_gathered_rows_send_their_cotangents_back(shape):
     np.add.at(expected, rows, weights)
     gradient = tg.grad(lambda x: (x[Index(rows)] * kind(weights)).sum())(kind.ones(*shape))
     assert_allclose(gradient.numpy(), expected)
+
+
+LAYOUTS = {
+    "rows with columns": lambda a: (a, np.asfortranarray(a)),
+    "reversed columns": lambda a: (a.T[::-1], a.T[::-1]),
+    "permuted axes": lambda a: (a[1:].reshape(4, -1, COLUMNS).swapaxes(0, 1),) * 2,
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_results_lie_in_memory_as_numpy_has_them_so_that_sums_agree(cores, name):
+    a, b = LAYOUTS[name](normal(ROWS, COLUMNS))
+    product = threads.in_pieces(np.multiply, a, b)
+    assert_array_equal(product, a * b)
+    assert product.strides == (a * b).strides
+
+
+def test_a_worker_that_cannot_start_repeats_no_work(monkeypatch):
+    class Exhausted:
+        """As the standard pool does, it queues the work before it fails to add a thread."""
+
+        def submit(self, function, *args):
+            function(*args)
+            raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "thread_count", lambda: 3)
+    monkeypatch.setattr(threads, "_pool", Exhausted)
+    a = normal(ROWS, COLUMNS)
+    gradient = tg.grad(lambda m: tg.sin(3 * m).sum() * 2)(M(a))
+    assert_allclose(gradient.numpy(), 6 * np.cos(3 * a))
+
+
+def test_a_large_operand_with_an_empty_one():
+    assert (M.ones(2**18, 0) ** CV.ones(2**18)).shape == (2**18, 0)

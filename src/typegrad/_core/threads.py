@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
 import os
+import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
 from typegrad._core.quiet import ENTRYWISE
-from typegrad._core.tracing import Raw, Shape, common_shape
+from typegrad._core.tracing import Raw, common_shape
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -65,18 +67,22 @@ if hasattr(os, "register_at_fork"):  # A child has no workers, and starts its ow
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def _run_all(work: Callable[[int], object], count: int) -> None:
-    """Call `work(i)` for each i below `count`. What no worker has begun is done here."""
-    try:
-        futures = [_pool().submit(ENTRYWISE.copy().run, work, i) for i in range(1, count)]
-    except RuntimeError:  # The interpreter is shutting down, or may start no more threads.
-        futures = []
-    work(0)
-    for i in reversed(range(1, count)):
-        if not futures or futures[i - 1].cancel():
-            work(i)
-        else:
-            futures[i - 1].result()
+def _run_all(tasks: list[Callable[[], None] | None]) -> None:
+    """Do each task once, and let go of it. What no worker has done is done here."""
+    locks = [threading.Lock() for _ in tasks]
+
+    def run(i: int) -> None:
+        with locks[i]:
+            if task := tasks[i]:
+                task()
+                tasks[i] = task = None  # Only an array that no worker refers to can be reused.
+
+    # The interpreter may be shutting down, or be allowed no more threads.
+    with contextlib.suppress(RuntimeError):
+        for i in range(1, len(tasks)):
+            _pool().submit(ENTRYWISE.copy().run, run, i)
+    for i in range(len(tasks)):
+        run(-i)
 
 
 def in_pieces(function: Any, *args: Raw, least: float = LEAST_CHEAP, out: Raw = None) -> Raw:
@@ -87,29 +93,32 @@ def in_pieces(function: Any, *args: Raw, least: float = LEAST_CHEAP, out: Raw = 
     function = UFUNCS.get(function, function)
     shape = common_shape([getattr(x, "shape", ()) for x in args])
     threads = min(thread_count(), int(2 * math.prod(shape) / least))
+    if 0 in shape:
+        return ENTRYWISE.copy().run(function, *args)
     if threads < 2 and isinstance(function, np.ufunc):
         return ENTRYWISE.copy().run(function, *args, out=out)
-    return ENTRYWISE.copy().run(_piece_by_piece, function, args, shape, threads, out)
+    return ENTRYWISE.copy().run(_piece_by_piece, function, args, threads, out)
 
 
-def _piece_by_piece(
-    function: Any, args: Sequence[Raw], shape: Shape, threads: int, out: Raw
-) -> Raw:
+def _empty_result(function: Any, args: Sequence[Raw]) -> Raw:
+    """Laid out as NumPy would have it, since later sums add in the order of memory."""
+    sample = function(*[x.flat[:1] if type(x) is np.ndarray else x for x in args])
+    arrays: list[Any] = [x for x in args if type(x) is np.ndarray]
+    dtypes = [x.dtype for x in (*arrays, sample)]
+    return np.nditer([*arrays, None], op_dtypes=dtypes).operands[-1]
+
+
+def _piece_by_piece(function: Any, args: Sequence[Raw], threads: int, out: Raw) -> Raw:
     is_ufunc = isinstance(function, np.ufunc)
-    by_columns = any(np.shape(x) == shape and 0 < x.strides[0] < x.strides[-1] for x in args)
-    axis = -1 if by_columns else -len(shape)
-    length = shape[axis]
+    out = _empty_result(function, args) if out is None else out
+    axis = max(range(-out.ndim, 0), key=lambda at: (out.shape[at] > 1) * abs(out.strides[at]))
+    length, later_axes = out.shape[axis], (slice(None),) * (-1 - axis)
     threads = max(1, min(threads, length))
+    step = length if is_ufunc else max(1, _BLOCK * length // out.size)
 
     def piece(x: Raw, start: int, stop: int) -> Raw:
-        if getattr(x, "ndim", 0) < -axis or x.shape[axis] != length:
-            return x
-        return x[..., start:stop] if by_columns else x[start:stop]
-
-    if out is None:
-        sample = function(*[x.flat[:1] if type(x) is np.ndarray else x for x in args])
-        out = np.empty(shape, sample.dtype, "F" if by_columns else "C")
-    step = length if is_ufunc else max(1, _BLOCK * length // out.size)
+        is_cut = getattr(x, "ndim", 0) >= -axis and x.shape[axis] == length
+        return x[..., start:stop, *later_axes] if is_cut else x
 
     def work(thread: int) -> None:
         end = length * (thread + 1) // threads
@@ -120,5 +129,5 @@ def _piece_by_piece(
             else:
                 target[...] = function(*parts)
 
-    _run_all(work, threads)
+    _run_all([functools.partial(work, thread) for thread in range(threads)])
     return out
