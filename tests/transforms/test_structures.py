@@ -384,3 +384,48 @@ def test_a_tree_map_that_changes_kinds_gives_blocks():
     layer = Layer(CV([1, 2]), Scalar(3))
     products = tg.tree_map(lambda a, b: (a * b).sum(), layer, layer)
     assert (type(products), products.w.item(), products.b.item()) == (tg.Blocks, 5, 9)
+
+
+@pytest.mark.parametrize("lookup", [dict.get, dict.__getitem__])
+def test_a_dict_that_answers_to_any_attribute(lookup):
+    class Settings(dict):
+        __getattr__ = lookup
+
+    def f(p):
+        return p.a**2 * p.b
+
+    assert tg.plain(tg.grad(f))(Settings(a=Scalar(3), b=Scalar(2))) == {"a": 12, "b": 9}
+
+
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+def test_a_constant_that_passes_attributes_on_to_a_dataclass():
+    @dataclass
+    class Settings:
+        rate: Scalar
+
+    def f(x, settings: Wrapper):
+        return x * settings.rate
+
+    assert tg.grad(f, wrt="x")(1.0, Wrapper(Settings(Scalar(5)))).item() == 5
+
+
+def test_tree_map_whose_function_reads_a_cached_property():
+    @dataclass
+    class Point:
+        x: Scalar
+        y: Scalar
+
+        @functools.cached_property
+        def length(self):
+            return tg.hypot(self.x, self.y)
+
+    start, step = Point(Scalar(1), Scalar(2)), Point(Scalar(3), Scalar(4))
+    end = tg.tree_map(lambda p, s: p + 10 * s / step.length, start, step)
+    assert (end.x.item(), end.y.item()) == (7, 10)

@@ -19,14 +19,14 @@ from typegrad._trees.hints import UNKNOWN, Hint
 from typegrad._trees.roles import Reader, as_kind, flat_tree, is_array
 from typegrad._trees.tree import Branch, Fixed, Leaf, alongside, build, leaves, typed_parts
 from typegrad._values import kinds
-from typegrad._values.base import Value, describe, wrap
+from typegrad._values.base import Value, describe, python_type, wrap
 from typegrad._values.convert import is_number
 from typegrad._values.operands import promoted
 from typegrad.errors import KindError, ShapeError
 
 
 def _is_integer(x: object) -> bool:
-    return getattr(x, "python_type", type(x)) is int
+    return python_type(x) is int
 
 
 class _IntegerSpotter(Reader):
@@ -64,7 +64,8 @@ def tree_map(fn: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
     """
     flat = flat_tree(tree, UNKNOWN)
     if flat and len(others) == 1 and flat_tree(others[0], UNKNOWN) is flat:  # An optimiser's step.
-        pairs = zip(tree.__dict__.values(), others[0].__dict__.values())
+        # A list, since `fn` may read a cached property, which adds an entry.
+        pairs = [*zip(tree.__dict__.values(), others[0].__dict__.values())]
         return build(flat, [invoke(fn, a, b) for a, b in pairs])
     reader = _IntegerSpotter(dict)
     structure = reader.read(tree, UNKNOWN, "tree")

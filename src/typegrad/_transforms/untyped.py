@@ -15,7 +15,7 @@ from typegrad._transforms.parameters import Parameter, Parameters, name_of, sign
 from typegrad._trees.hints import TYPED, Hint
 from typegrad._trees.roles import as_kind, conform, is_array
 from typegrad._trees.tree import map_typed
-from typegrad._values.base import Value, released
+from typegrad._values.base import Value, python_type, released
 from typegrad._values.convert import is_number
 from typegrad._values.standins import StagedArray, python_number
 from typegrad.errors import KindError, UsageError
@@ -28,7 +28,7 @@ def _typed(value: Any, hint: Hint, where: str) -> Any:
         return conform(value, hint, where)
     if type(value) is tuple:
         return tuple(_typed(item, hint, where) for item in value)
-    is_float = is_number(value) and not issubclass(getattr(value, "python_type", type(value)), int)
+    is_float = is_number(value) and not issubclass(python_type(value), int)
     return as_kind(value, None, where) if is_float or is_array(value) else value
 
 

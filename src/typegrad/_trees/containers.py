@@ -103,7 +103,7 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     if cls is tuple or cls is list:
         return Shell(cls, range(len(value))), value
     if isinstance(value, dict):
-        factory = getattr(value, "default_factory", None)
+        factory = value.default_factory if isinstance(value, defaultdict) else None
         return Shell(cls, [*value], extras=factory), [*value.values()]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]

@@ -23,7 +23,7 @@ from typegrad._trees.containers import (
 from typegrad._trees.hints import TYPED, Hint
 from typegrad._trees.tree import Branch, Fixed, Flat, Tree, leaf_of
 from typegrad._values import kinds
-from typegrad._values.base import Kind, Value, describe
+from typegrad._values.base import Kind, Value, describe, python_type
 from typegrad._values.convert import is_number, real_data
 from typegrad._values.operands import by_rank
 from typegrad._values.standins import StagedArray
@@ -46,11 +46,12 @@ _DIFFERENTIABLE = _VALUES - {kinds.Index}
 
 
 def is_array(x: object) -> bool:
-    return isinstance(x, StagedArray) or (hasattr(x, "__array__") and not isinstance(x, Value))
+    is_foreign = hasattr(type(x), "__array__") and not isinstance(x, Value)
+    return is_foreign or isinstance(x, StagedArray)
 
 
 def is_truth(x: object) -> bool:
-    return issubclass(getattr(x, "python_type", type(x)), bool | np.bool_)
+    return issubclass(python_type(x), bool | np.bool_)
 
 
 def as_kind(value: Any, kind: Kind, where: str) -> Any:
@@ -165,10 +166,10 @@ def _is_as_annotated(cls: type, hint: Hint) -> bool:
 
 def flat_tree(value: Any, hint: Hint) -> Flat | None:
     """The tree of a dataclass that holds nothing but differentiable values, as annotated."""
-    fields = getattr(value, "__dict__", None)
-    if fields is None or not hasattr(value, "__dataclass_fields__"):
+    cls: Any = type(value)  # The value itself may answer to any attribute.
+    if not (cls.__dictoffset__ and hasattr(cls, "__dataclass_fields__")):
         return None
-    cls: Any = type(value)
+    fields = value.__dict__
     return _flat_tree(cls, hint, *fields, *map(type, fields.values()))
 
 
@@ -176,7 +177,7 @@ def flat_tree(value: Any, hint: Hint) -> Flat | None:
 def _flat_tree(cls: Any, hint: Hint, *names_and_classes: Any) -> Flat | None:
     half = len(names_and_classes) // 2
     names, classes = [*names_and_classes[:half]], names_and_classes[half:]
-    if not names or hint.origin not in (cls, None) or issubclass(cls, type):
+    if not names or hint.origin not in (cls, None):
         return None
     if names != [*dataclass_fields(cls)] or constant_fields(cls) or _computed_fields(cls):
         return None

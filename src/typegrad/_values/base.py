@@ -163,13 +163,19 @@ def _contents(raw: Raw) -> tuple[Raw | None, list[str]]:
     return (raw if isinstance(raw, np.ndarray | np.generic) and raw.shape == shape else None), tags
 
 
+def python_type(x: Any) -> type:
+    """The class of `x`, or the one that it stands in for while code is being staged."""
+    cls: type = x.python_type if hasattr(type(x), "python_type") else type(x)
+    return cls
+
+
 def describe(x: object) -> str:
     """A value as a message refers to it."""
     if isinstance(x, Value):
         sizes = " x ".join(map(str, x.shape))
         article = "an" if x._short in ("RV", "Index") else "a"
         return f"{article} {x._short}" + (f" of size {sizes}" if sizes else "")
-    name = getattr(x, "python_type", type(x)).__name__
+    name = python_type(x).__name__
     return (
         "None"
         if x is None
