@@ -19,7 +19,7 @@ from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Raw, Shape, Tape, filled
 from typegrad._ops.indexing import Scattered, add_at
 from typegrad._ops.products import Outer, matmul, outer
-from typegrad._ops.shaping import swap_last
+from typegrad._ops.shaping import pad_rank, swap_last
 from typegrad._ops.slicing import Placed, embed, stack
 from typegrad._ops.tapes import Stored, store
 
@@ -62,7 +62,7 @@ class Sums:
         else:
             pile = totals[node] = Pile()
             pile.dense = total
-        if self.is_plain and (kind is Placed or (kind is Scattered and term.is_quick)):
+        if self.is_plain and (kind is Placed or kind is Scattered):
             if pile.array is None:
                 pile.array = np.zeros(node.shape, node.dtype)
             term.add_to(pile.array)
@@ -101,6 +101,8 @@ class Pile:
             self._waiting = []
         self._waiting.append(term)
         self._size += math.prod(value_of(term).value.shape)
+        if type(term) is Outer:
+            self._size += math.prod(term.row.shape)
         return self._size
 
     def summed(self, shape: Shape) -> Tangent:
@@ -157,9 +159,10 @@ def _merged(terms: list[Scattered]) -> list[Scattered]:
         groups[term.axis, *(index.shape for index in term.indices)].append(term)
     merged = []
     for (axis, *shapes), group in groups.items():
-        if len(group) == 1 or len(set(map(len, shapes))) > 1:
+        if len(group) == 1:
             merged += group
         else:
-            indices = [stack(alike) for alike in zip(*(term.indices for term in group))]
+            rank, columns = max(map(len, shapes)), zip(*(term.indices for term in group))
+            indices = [pad_rank(stack(alike), rank) for alike in columns]
             merged.append(Scattered(stack([term.value for term in group], axis), indices, axis))
     return merged

@@ -71,12 +71,6 @@ class Scattered(NamedTuple):
     indices: Sequence[Raw]
     axis: int
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether `add_to` needs no pass over the whole array, as most index arrays do."""
-        _, indices, axis = self
-        return (len(indices) == 1 and not axis) or not _index_shape(indices)
-
     def add_to(self, array: Raw) -> None:
         """Add to a contiguous array that nothing else refers to."""
         values, indices, axis = self
@@ -86,16 +80,20 @@ class Scattered(NamedTuple):
         elif len(indices) == indices[0].ndim == 1 and values.size > 256 * indices[0].size:
             for position, piece in zip(place[-1], np.moveaxis(values, axis, 0)):
                 array[(*place[:-1], position)] += piece
-        else:
+        elif values.size:
             # `add.at` is many times faster on a single axis.
-            np.add.at(array.reshape(-1), _flat_positions(array.shape, place), values.reshape(-1))
+            positions = _flat_positions(array.shape, indices, axis)
+            np.add.at(array.reshape(-1), positions, values.reshape(-1))
 
 
-def _flat_positions(shape: Shape, place: tuple[Raw, ...]) -> Raw:
-    """Where the entries at `place` lie in an array that is read row by row."""
-    if len(place) > 1:
-        return np.arange(math.prod(shape)).reshape(shape)[place].reshape(-1)
-    rows, width = place[0].reshape(-1), math.prod(shape[1:])
+def _flat_positions(shape: Shape, indices: Sequence[Raw], axis: int) -> Raw:
+    """Where the entries that `take` gives lie in an array that is read row by row."""
+    end = axis + len(indices)
+    is_first_axis = end == 1
+    rows = indices[0] if is_first_axis else np.ravel_multi_index(indices, shape[axis:end], "wrap")
+    if axis:
+        rows = np.add.outer(np.arange(0, math.prod(shape[:end]), math.prod(shape[axis:end])), rows)
+    rows, width = rows.reshape(-1), math.prod(shape[end:])
     if width == 1:
         return rows
     return (width * rows + np.arange(width)[:, None]).T.reshape(-1)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typegrad._core.primitive import as_dtype
-from typegrad._core.tracing import BOOL, INT, Raw, Shape
+from typegrad._core.staging import current_stage
+from typegrad._core.tracing import BOOL, INT, Raw, Shape, Tracer
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 from typegrad._ops.indexing import add_at, set_at, take, taken_shape
 from typegrad._ops.shaping import reshape
-from typegrad._ops.slicing import Window, embed, slices_of, window
+from typegrad._ops.slicing import Window, embed, slices_of, whole, window
 from typegrad._values import kinds
 from typegrad._values.base import Value, describe
 from typegrad._values.convert import integer, integer_data
@@ -46,7 +47,8 @@ def _entry(item: Any, size: int) -> Entry:
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return position(int(item), size)
     if isinstance(item, Value | Number | StagedArray | list | range) or hasattr(item, "__array__"):
-        return integer_data(item, "an index")
+        positions = integer_data(item, "an index")
+        return position(int(positions), size) if isinstance(positions, np.integer) else positions
     fix = "; add an axis with reshape" if item is None else ""
     raise KindError(f"an index is an integer, a slice or an Index, not {describe(item)}{fix}")
 
@@ -117,9 +119,21 @@ class Selection:
         axis, indices = self._gather(self.shape, self.entries)
         return taken_shape(self.shape, indices, axis) if indices else self.shape
 
+    @property
+    def _is_box(self) -> bool:
+        return all(isinstance(entry, range | np.integer) for entry in self.entries)
+
     def get(self, x: Raw) -> Raw:
-        x = window(x, tuple(_or_whole(e, n) for e, n in zip(self.entries, self.shape)))
-        rest = [range(len(e)) if isinstance(e, range) else e for e in self.entries]
+        entries = self.entries
+        place = tuple(map(_or_whole, entries, self.shape))
+        rest = [range(len(e)) if isinstance(e, range) else e for e in entries]
+        if isinstance(x, Tracer) and place != whole(self.shape) and current_stage() is None:
+            # The box that is cut first gets a dense cotangent, so it must not dwarf the result.
+            place = tuple(map(_or_whole, map(_as_span, entries), self.shape))
+            rest = [np.int64(0) if isinstance(e, np.integer) else e for e in rest]
+            if not self._is_box and math.prod(map(len, place)) > 16 * math.prod(self.result_shape):
+                place, rest = whole(self.shape), entries
+        x = window(x, place)
         axis, indices = self._gather(x.shape, rest)
         return take(x, *indices, axis=axis) if indices else x
 
@@ -140,9 +154,9 @@ class Selection:
 
     def _large_window(self) -> Window | None:
         """The selection as a box, if it is one and a pass over the whole value is worth it."""
-        if not all(isinstance(entry, range | np.integer) for entry in self.entries):
+        if not self._is_box:
             return None
-        place = tuple(e if isinstance(e, range) else range(e, e + 1) for e in self.entries)
+        place = tuple(map(_as_span, self.entries))
         size = math.prod(map(len, place))
         return place if size > 1 and 4 * size > math.prod(self.shape) else None
 
@@ -172,6 +186,10 @@ class Selection:
                 index = reshape(index, index.shape + (1,) * (len(layout) - start - index.ndim))
             indices.append(index)
         return axes[0], indices
+
+
+def _as_span(entry: Entry) -> Entry:
+    return range(entry, entry + 1) if isinstance(entry, np.integer) else entry
 
 
 def _or_whole(entry: Entry, size: int) -> range:
