@@ -19,7 +19,8 @@ _METHOD = f"""\
 - An uncompiled call that takes several seconds is timed once.
 - typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
   under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
-  PyTorch uses its built-in LSTM and cross-entropy.
+  PyTorch uses its built-in LSTM. It and typegrad use their built-in cross-entropy, except that
+  typegrad's `map` rows spell it out.
 - `torch.compile` can take minutes on a row, and runs only with `--torch-compile SECONDS`.
 - A floor is work that no library can avoid, done by NumPy or SciPy: the large products, a
   factorisation, or one pass over memory. A compiler that fuses or threads it can go below.
