@@ -55,7 +55,7 @@ def _is_own(held: list[Raw]) -> bool:
 
 
 def _multiply(held: list[Raw], factor: Raw) -> None:
-    if (type(factor) is float and factor == 1.0) or not any(held[0].strides):
+    if (type(factor) is float and factor == 1.0) or 0 in held[0].strides:
         held[0] = scale(held[0], factor, False)
     else:
         is_reused = _is_own(held) and np.result_type(held[0], factor) == held[0].dtype

@@ -23,6 +23,7 @@ from typegrad._core.tracing import (
     Spec,
     Tracer,
     common_shape,
+    distinct_part,
     filled,
     is_tape,
     zeros,
@@ -107,13 +108,13 @@ def _selected(tangent: Tangent, selected: Raw, careful: bool) -> Tangent:
 
 
 def _scaled_array(tangent: Raw, partial: Raw) -> Raw:
-    if any(tangent.strides):
+    if 0 not in tangent.strides:
         is_negated = type(partial) is float and partial == -1.0
         return negative.unary(tangent) if is_negated else multiply.binary(tangent, partial)
-    # The cotangent of a sum repeats one number, over which a pass would be wasted.
-    number = tangent.flat[0]
+    # The cotangent of a sum repeats its entries, and a pass over the repeats would be wasted.
+    core = distinct_part(tangent)
     fits = getattr(partial, "shape", ()) == tangent.shape and partial.dtype == tangent.dtype
-    product = partial if number == 1 and fits else multiply.binary(number, partial)
+    product = partial if fits and not core.shape and core == 1 else multiply.binary(core, partial)
     return broadcast_to(product, common_shape([tangent.shape, product.shape]))
 
 

@@ -10,7 +10,17 @@ import numpy as np
 
 from typegrad._core.ir import Atom, Block, Step, Var, run_steps, variable_name, variables
 from typegrad._core.primitive import OPEN_STAGES, STAGING, Primitive
-from typegrad._core.tracing import BOOL, PRIMITIVES, Params, Raw, Spec, Trace, Tracer, spec_of
+from typegrad._core.tracing import (
+    BOOL,
+    PRIMITIVES,
+    Params,
+    Raw,
+    Spec,
+    Trace,
+    Tracer,
+    distinct_part,
+    spec_of,
+)
 
 T = TypeVar("T")
 
@@ -110,9 +120,8 @@ class Stage(Trace):
         if not isinstance(x, np.ndarray):
             return x
         if x.size > 1 and 0 in x.strides:
-            core = x[tuple(slice(None if stride else 1) for stride in x.strides)]
+            core = distinct_part(x)
             if core.size < x.size:
-                core = core.flat[0] if core.size == 1 else core
                 return self.emit(PRIMITIVES["broadcast_to"], [core], {"shape": x.shape}).value
         return x if x.ndim else x[()]
 

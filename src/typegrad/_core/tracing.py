@@ -190,6 +190,12 @@ def filled(shape: Shape, dtype: DType, value: Raw) -> Raw:
     return np.ndarray(shape, dtype, scalar, 0, (0,) * len(shape))
 
 
+def distinct_part(x: Raw) -> Raw:
+    """An array without the repeats that broadcasting gave it: a scalar, if all entries are one."""
+    core = x[tuple([slice(None if stride else 1) for stride in x.strides])]
+    return core.flat[0] if core.size == 1 else core
+
+
 def zeros(like: Raw) -> Raw:
     """Zeros in the shape and dtype of a value or spec."""
     return Tape(like.shape, like.dtype) if is_tape(like) else filled(like.shape, like.dtype, 0)

@@ -147,10 +147,17 @@ class _Stack(Linear):
         ]
 
 
+@functools.lru_cache(maxsize=128)
+def _rolled_positions(length: int, cut: int) -> Raw:
+    return np.roll(np.arange(length), -cut)
+
+
 class _Roll(Linear):
     """Moves the first `cut` positions of an axis, some but not all, to its end."""
 
     def evaluate(self, x: Raw, *, cut: int, axis: int) -> Raw:
+        if 0 < x.size <= 256:  # One call, which starts several times as soon.
+            return x.take(_rolled_positions(x.shape[axis], cut), axis)
         before = (slice(None),) * axis
         return np.concatenate((x[*before, cut:], x[*before, :cut]), axis)
 
