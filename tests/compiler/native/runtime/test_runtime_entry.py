@@ -109,13 +109,15 @@ def test_no_exit_leaks(build, calling):
             with contextlib.suppress(KeyboardInterrupt):
                 pytest.fail(f"gave {raises(x)} and did not raise")
         gc.collect()
+        clear_caches()  # CPython keeps up to 4,096 names of attributes that were looked up.
         return tracemalloc.get_traced_memory()[0]
 
+    clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
     tracemalloc.start()
     references = sys.getrefcount(x)
     before, after = call_all(), call_all()
     tracemalloc.stop()
-    assert after - before < 16_000  # Less than the smallest object for each call.
+    assert after - before < 8_000  # Less than the smallest object for each call.
     assert sys.getrefcount(x) == references
 
 
