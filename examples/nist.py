@@ -36,7 +36,14 @@ def fit(problem: Problem, start: Array) -> Array:
     errors = tg.plain(residuals, name=name, x=x, y=y)
     jacobian = tg.plain(tg.jacobian(residuals, wrt="b"), name=name, x=x, y=y)
     return least_squares(
-        errors, start, jacobian, method="lm", ftol=TOLERANCE, xtol=TOLERANCE, gtol=TOLERANCE
+        errors,
+        start,
+        jacobian,
+        method="lm",
+        ftol=TOLERANCE,
+        xtol=TOLERANCE,
+        gtol=TOLERANCE,
+        max_nfev=10_000,  # With SciPy 1.13, Bennett5 runs past the default.
     ).x
 
 
