@@ -15,7 +15,18 @@ from typegrad._ops.elementwise import multiply
 from typegrad._ops.shaping import reshape, sum_to, swap_last, total
 
 _THIN = 64  # With no more columns, OpenBLAS's copy of the left factor costs as much as the product.
-_LARGEST_DIRECT = 100**3  # Multiplications that it does in place, on processors with AVX-512.
+_LARGEST_DIRECT = 100**3  # Multiplications that it can do without that copy.
+
+
+def _has_direct_kernel() -> bool:
+    """Whether NumPy's BLAS multiplies small matrices in place, as OpenBLAS does with AVX-512."""
+    config = np.show_config("dicts")
+    blas = config["Build Dependencies"]["blas"]["name"]
+    found = config.get("SIMD Extensions", {}).get("found", ())
+    return "openblas" in blas and ("X86_V4" in found or "AVX512_SKX" in found)
+
+
+_USES_BANDS = _has_direct_kernel()  # Elsewhere they take up to twice as long.
 
 
 def _as_matrices(a: Shape, b: Shape) -> tuple[Shape, Shape]:
@@ -52,7 +63,9 @@ class _Matmul(Product):
             return a.dot(b)  # It starts sooner.
         if 0 in a.strides or 0 in b.strides:
             a, b = _blas_ready(a), _blas_ready(b)
-        return _in_bands(a, b) if a.ndim == b.ndim == 2 and b.shape[1] <= _THIN else a @ b
+        if _USES_BANDS and a.ndim == b.ndim == 2 and b.shape[1] <= _THIN:
+            return _in_bands(a, b)
+        return a @ b
 
     def prepare(self, a: Raw, b: Raw) -> list[Raw]:
         dtype = np.promote_types(a.dtype, b.dtype)
