@@ -36,6 +36,7 @@ _SCATTER_COST = 2  # How much more a lane costs to write than to read.
 _UNKNOWN_USE_COST = 8  # What the readers of an array are taken to do with each vector.
 _REORDER_GAIN = 0.7
 
+LONG_INTERIOR = 12  # So many vectors between masked edges repay a loop without masks.
 TINY_EXTENT = 4
 _TINY_VECTOR = 7
 _TINY_SIZE = 64

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate, combinations
 
 from typegrad._compiler.native import views
-from typegrad._compiler.native.costs import is_tiny
+from typegrad._compiler.native.costs import LONG_INTERIOR, is_tiny, native_lanes
 from typegrad._compiler.native.expressions import Lazy, combined, filled, loads, nodes, row_major
 from typegrad._compiler.native.lowering.elementwise import stretched
 from typegrad._compiler.native.lowering.scope import MAX_NODES, Rule, Scope
@@ -22,6 +22,7 @@ _MAX_EDGES = 4
 _NEAR = 256
 _SMALL_SHARE = 32
 _MAX_COMPARED_PIECES = 32
+_LEAST_MASKED = 1 << 13
 
 
 def reshaped(scope: Scope, array: Lazy, shape: Shape) -> Lazy:
@@ -112,13 +113,21 @@ def _is_edge(ranges: Sequence[range], result: Lazy) -> bool:
     return all(len(span) in (1, extent) for span, extent in zip(ranges, result.shape))
 
 
+def _masks_pay(result: Lazy) -> bool:
+    """AVX2's masks cost more than a pass over a small array, and long rows need few of them."""
+    if host().has_avx512:
+        return not is_tiny(result.shape)
+    is_large = host().has_masked_loads and result.size >= _LEAST_MASKED
+    return is_large and result.shape[-1] > LONG_INTERIOR * native_lanes([result.expression])
+
+
 def _stays_lazy(scope: Scope, pieces: list[_Piece], result: Lazy) -> bool:
     """Whether to compute every piece at every index, under a mask, in place of storing it.
 
     That suits slightly shifted copies, as in a stencil, and the edges that complete them. Other
     pieces would point far outside their arrays, where even a load of no lanes can be very slow.
     """
-    if not host().has_avx512 or is_tiny(result.shape):
+    if not _masks_pay(result):
         return False
     if any(span.step != 1 for _, ranges in pieces for span in ranges):
         return False

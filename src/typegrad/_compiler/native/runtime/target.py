@@ -31,6 +31,11 @@ class Host(NamedTuple):
         """Whether AVX-512's own instructions may be used."""
         return self.is_x86 and self.vector_bytes == 64
 
+    @property
+    def has_masked_loads(self) -> bool:
+        """Whether one instruction reads some lanes. Writing some is slow without AVX-512."""
+        return self.is_x86 and self.vector_bytes >= 32
+
     def lanes(self, dtype: np.dtype[Any] | type[np.generic]) -> int:
         """How many elements of `dtype` fill a vector register."""
         return self.vector_bytes // np.dtype(dtype).itemsize

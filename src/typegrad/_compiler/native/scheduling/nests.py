@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from typegrad._compiler.native.costs import (
+    LONG_INTERIOR,
     TINY_EXTENT,
     arithmetic_cost,
     axis_cost,
@@ -25,7 +26,6 @@ _LATENCY_VECTORS = 4  # Accumulators per reduction that hide the latency of an a
 _CACHED_SIZE = 1 << 12  # Elements that stay in the first cache.
 _FEW_ROWS = 32  # So many rows can be read side by side without a loss.
 _FAR_STRIDE = 64
-_LONG_INTERIOR = 12  # In vectors.
 _STREAM_BYTES = 1 << 20
 
 
@@ -99,9 +99,9 @@ class _Planner:
             if loop.per_row or loop.extent > TINY_EXTENT or cost * loop.extent > _MAX_BODY_COST:
                 break
             loop.unrolled, cost = True, cost * loop.extent
-        if self._has_cheap_masks(vector):
+        if self._can_mask(vector):
             vector.interior = self._interior(vector)
-            vector.masked = vector.interior is not None or 2 * cost > _MAX_BODY_COST
+            vector.masked = host().has_avx512 and 2 * cost > _MAX_BODY_COST
         return loops
 
     def _length(self, *loops: Loop) -> int:
@@ -161,10 +161,10 @@ class _Planner:
         lanes = min(self._native * vectors, power_of_two(2 * vector.extent - 1))
         return math.gcd(lanes, vector.per_row * self._tile)
 
-    def _has_cheap_masks(self, vector: Loop) -> bool:
+    def _can_mask(self, vector: Loop) -> bool:
         axis = vector.axis
         return (
-            host().has_avx512
+            host().has_masked_loads
             and vector.lanes > 1
             and not any(is_scattered(access, axis) for access in self._accesses)
             and all(s.reduces(axis) or _is_consecutive(s.target, axis) for s in self._stores)
@@ -181,7 +181,7 @@ class _Planner:
         }
         start = max([0, *(edge for edge in edges if 2 * edge < vector.extent)])
         stop = min([vector.extent, *(edge for edge in edges if 2 * edge >= vector.extent)])
-        is_long = stop - start >= _LONG_INTERIOR * vector.lanes
+        is_long = stop - start >= LONG_INTERIOR * vector.lanes
         return range(start, stop) if edges and is_long else None
 
 
