@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from typegrad._compiler.native.runtime import Function, Value, llvm_type
+from typegrad._compiler.native.costs import power_of_two
+from typegrad._compiler.native.runtime import Function, Value, host, llvm_type
 from typegrad._core.tracing import BOOL, DType
 
 _LINE_BYTES = 64
@@ -75,7 +76,7 @@ class Access:
         if lanes.count == 1:
             f.store(value, self.first)
         elif self.stride == 1 and self.spread is None:
-            f.store(value.splat(lanes.count // value.lanes), self.first, lanes.active(f))
+            self._write_consecutive(value.splat(lanes.count // value.lanes), lanes)
         else:
             for lane, pointer in self._each_lane(lanes):
                 f.store(value.lane(lane), pointer)
@@ -95,6 +96,19 @@ class Access:
         for lane, pointer in self._each_lane(lanes):
             element = Access(pointer, self.dtype, pointer.function.integer(0), 0, None)
             element.write(combine(element.read(Lanes()), value.lane(lane)), Lanes())
+
+    def _write_consecutive(self, value: Value, lanes: Lanes) -> None:
+        f = self.base.function
+        if lanes.used == lanes.count or not lanes.is_static or host().has_avx512:
+            f.store(value, self.first, lanes.active(f))
+            return
+        # Without AVX-512, a few narrow stores are much faster than a masked one.
+        start = 0
+        while start < lanes.used:
+            stop = start + power_of_two(lanes.used - start)
+            part = value.shuffle([*range(start, stop)])
+            f.store(part, self.first.offset(start, llvm_type(self.dtype)))
+            start = stop
 
     def _read_memory(self, lanes: Lanes) -> Value:
         f, element = self.base.function, llvm_type(self.dtype)

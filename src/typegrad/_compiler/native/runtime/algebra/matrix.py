@@ -51,7 +51,15 @@ class Matrix(NamedTuple):
 
     def store(self, value: Value, i: Operand, j: Operand, mask: Value | None = None) -> None:
         """Write an entry, or a vector from it onwards."""
-        self.start.function.store(value, self.at(i, j), mask)
+        f, target = self.start.function, self.at(i, j)
+        if mask is None or host().has_avx512:
+            f.store(value, target, mask)
+            return
+        is_partial = f.any(~mask)  # A masked store can take ten times as long as a plain one.
+        with f.when(is_partial):
+            f.store(value, target, mask)
+        with f.when(~is_partial):
+            f.store(value, target)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ..values import Operand, Value, vector
 from .matrix import Matrix, lanes_for, minimum, run_copy
 
 _Count = TypeVar("_Count", int, Value)
+_Place = tuple[Operand, Value | None]  # A vector's first column, and its mask.
 
 _MOST_ROWS = 8  # Each takes an address register, and eight sums hide the latency of one.
 
@@ -52,7 +53,7 @@ def tile_height(vectors: int) -> int:
 
 def reads_past_edge() -> bool:
     """Whether `panel` needs the rows of `b` padded to whole vectors, as masks are slow."""
-    return not host().has_avx512
+    return not host().has_masked_loads
 
 
 @shared_glue
@@ -97,15 +98,13 @@ def panel(module: Module, element: str, height: int, vectors: int, distance: boo
     f, update = _start(module, "panel", element)
     lanes, b = lanes_for(element), update.b._replace(column=1)
     type = vector(element, lanes)
-    last = f.first_lanes(update.columns - (vectors - 1) * lanes, lanes)
-    masks = [*[None] * (vectors - 1), last]
-    b_masks = [None] * vectors if reads_past_edge() else masks
+    places = _places(f, update.columns, vectors, lanes)
     tile = Matrix(f.stack(type, height * vectors), element, vectors * lanes)
     with f.loop(update.rows, step=height) as top:
         a_rows = _rows_from(f, update.a, top, height, update.rows)
         sums = _zeros(f, type, height, vectors)
         with f.loop(update.depth) as p:
-            b_row = [b.load(p, v * lanes, lanes, b_masks[v]) for v in range(vectors)]
+            b_row = [b.load(p, j, lanes, None if reads_past_edge() else m) for j, m in places]
             for a_row, row_sums in zip(a_rows, sums):
                 _accumulate(row_sums, a_row.load(0, p).splat(lanes), b_row, distance)
         # Going through memory lets a short loop write however many rows there are.
@@ -114,8 +113,17 @@ def panel(module: Module, element: str, height: int, vectors: int, distance: boo
                 tile.store(total.value, i, v * lanes)
         with f.loop(minimum(f, update.rows - top, height)) as row:
             totals = [tile.load(row, v * lanes, lanes) for v in range(vectors)]
-            _write(f, update, top + row, totals, masks)
+            _write(f, update, top + row, totals, places)
     return f.finish()
+
+
+def _places(f: Function, columns: Operand, vectors: int, lanes: int) -> list[_Place]:
+    """The vectors that cover a row. Where masks are slow, the last overlaps the one before it."""
+    last = (vectors - 1) * lanes
+    whole: list[_Place] = [(j, None) for j in range(0, last, lanes)]
+    if whole and not host().has_avx512:
+        return [*whole, (columns - lanes, None)]
+    return [*whole, (last, f.first_lanes(columns - last, lanes))]
 
 
 @shared
@@ -143,7 +151,8 @@ def dots(module: Module, element: str, height: int, width: int, distance: bool) 
             for j, total in enumerate(row_sums):
                 tile.store(f.total(total.value), i, j)
         with f.loop(minimum(f, update.rows - top, height)) as row:
-            _write(f, update, top + row, [tile.load(row, j) for j in range(width)], [None] * width)
+            totals = [tile.load(row, j) for j in range(width)]
+            _write(f, update, top + row, totals, [(j, None) for j in range(width)])
     return f.finish()
 
 
@@ -169,13 +178,13 @@ def _accumulate(sums: list[Variable], factor: Value, terms: list[Value], distanc
 
 
 def _write(
-    f: Function, update: Update, i: Value, totals: list[Value], masks: list[Value | None]
+    f: Function, update: Update, i: Value, totals: list[Value], places: list[_Place]
 ) -> None:
-    """Finish row `i` of the result."""
+    """Finish row `i` of the result. All reads come first, since places may overlap."""
     lanes = totals[0].lanes
     results = [f.variable(total * update.alpha.splat(lanes)) for total in totals]
     with f.when(update.adds.differs(0)):
-        for v, result in enumerate(results):
-            result.value += update.c.load(i, v * lanes, lanes, masks[v])
-    for v, result in enumerate(results):
-        update.c.store(result.value, i, v * lanes, masks[v])
+        for result, (j, mask) in zip(results, places):
+            result.value += update.c.load(i, j, lanes, mask)
+    for result, (j, mask) in zip(results, places):
+        update.c.store(result.value, i, j, mask)
