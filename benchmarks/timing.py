@@ -20,12 +20,12 @@ class Effort:
 
     rounds: int
     turn: float  # How long each contender runs in each round.
-    pause: float  # Idle threads spin for a while, which would tax the next contender.
+    pause: float  # OpenBLAS's idle threads spin for 2**28 cycles, and would tax the next turn.
     patience: float  # A contender gets no more rounds once it has run for this long.
 
 
-FULL = Effort(rounds=5, turn=0.04, pause=0.12, patience=1.5)
-QUICK = Effort(rounds=3, turn=0.015, pause=0.05, patience=0.3)
+FULL = Effort(rounds=5, turn=0.04, pause=0.15, patience=1.5)
+QUICK = Effort(rounds=3, turn=0.015, pause=0.15, patience=0.3)
 
 
 def arrays_in(answer: Any) -> list[NDArray[np.float64]]:
