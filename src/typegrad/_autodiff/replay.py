@@ -15,19 +15,17 @@ from typegrad._autodiff.records import Map, Node, in_falling_rank, input_node
 from typegrad._autodiff.sums import Sums
 from typegrad._autodiff.sweeps import sweep_backward, sweep_forward
 from typegrad._autodiff.tangents import Tangent
-from typegrad._core.ir import Block, Var
 from typegrad._core.primitive import OPEN_STAGES, Primitive
-from typegrad._core.staging import Stage
+from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
 from typegrad._core.tracing import DType, Params, Raw, Shape, Spec, Tracer
 
-_LARGEST_REPLAYED = 1 << 14  # A replay keeps all of its intermediate arrays until it ends.
 _SIZE, _SHAPE, _DTYPE = map(operator.attrgetter, ("size", "shape", "dtype"))
 
 
 def suits_replay(args: Sequence[Raw], result: Raw) -> bool:
     if isinstance(result, Tracer) or OPEN_STAGES:
         return False
-    return bool(max(result.size, *map(_SIZE, args)) <= _LARGEST_REPLAYED)
+    return bool(max(result.size, *map(_SIZE, args)) <= LARGEST_STRAIGHT)
 
 
 class Replay(Map):
@@ -102,34 +100,6 @@ def _transposed(
     """`_swept` as a function of `(cotangent, result, *args)`, for arrays like these `args`."""
     specs = [Spec(shape, dtype) for shape, dtype in zip(shapes, dtypes)]
     result = primitive.infer(*specs, **params)
-    with Stage() as stage:
-        values = [stage.input(spec) for spec in (result, result, *specs)]
-        shares = _swept(primitive, active, values, params, False)
-    return _on_arrays(stage.finish(shares).block)
-
-
-def _on_arrays(block: Block) -> Callable[..., list[Raw]]:
-    """A block of plain steps as a Python function. Those that read only constants run once, now."""
-    names = {var: f"x{place}" for place, var in enumerate(block.inputs)}
-    lines = [f"def run({', '.join(names.values())}):"]
-    constants: dict[str, Any] = {}
-
-    def name_of(atom: Any) -> str:
-        if isinstance(atom, Var):
-            return names[atom]
-        constants[name := f"c{len(constants)}"] = atom
-        return name
-
-    for step in block.steps:
-        (output,) = step.outputs
-        args = [*map(name_of, step.inputs)]
-        if constants.keys() >= set(args):
-            names[output] = name_of(step.primitive(*map(constants.get, args), **step.params))
-            continue
-        args += [f"{key}={name_of(value)}" for key, value in step.params.items()]
-        names[output] = f"x{len(names)}"
-        lines.append(f"{names[output]} = {name_of(step.primitive.evaluate)}({', '.join(args)})")
-    lines.append(f"return [{', '.join(map(name_of, block.outputs))}]")
-    exec("\n    ".join(lines), constants)
-    run: Callable[..., list[Raw]] = constants["run"]
-    return run
+    return straight_line(
+        lambda *values: _swept(primitive, active, values, params, False), [result, result, *specs]
+    )

@@ -5,13 +5,15 @@ Each is computed on constants, and then given a derivative that reuses the expon
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import Primitive
-from typegrad._core.tracing import Raw, Shape, Spec, filled
+from typegrad._core.primitive import OPEN_STAGES, Primitive
+from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
+from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, filled
 from typegrad._ops.elementwise import equal, exp, log, stop_gradient, where
 from typegrad._ops.indexing import in_range, take
 from typegrad._ops.logistic import difference
@@ -149,15 +151,28 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
     return _logsumexp(peak + log.unary(sums), x, terms, sums, axes=axes)
 
 
-def cross_entropy(x: Raw, labels: Raw) -> Raw:
-    """Minus the `log_softmax` of each row of a matrix, at that row's label."""
+def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
+    """The value of `cross_entropy`, and the further operands of its derivative."""
     rows, classes = x.shape
-    labels = in_range(labels, size=classes)
-    if not rows:
-        return total(x, (1,))
+    is_label = equal.binary(reshape(in_range(labels, size=classes), (rows, 1)), np.arange(classes))
     shifted = _below_peak(x, (1,))
     terms = exp.unary(shifted)
     sums = total(terms, (1,))
-    value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
-    is_label = equal.binary(reshape(labels, (rows, 1)), np.arange(classes))
-    return _cross_entropy(value, x, terms, sums, is_label, axes=(1,))
+    return [log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0), terms, sums, is_label]
+
+
+@functools.lru_cache(maxsize=256)
+def _straight_terms(shape: Shape, dtype: DType) -> Callable[..., list[Raw]]:
+    return straight_line(_labelled_terms, [Spec(shape, dtype), Spec(shape[:1], INT)])
+
+
+def cross_entropy(x: Raw, labels: Raw) -> Raw:
+    """Minus the `log_softmax` of each row of a matrix, at that row's label."""
+    if not x.shape[0]:
+        return total(x, (1,))
+    constant = stop_gradient.unary(x)
+    is_plain = type(constant) is type(labels) is np.ndarray and not OPEN_STAGES
+    is_small = is_plain and 0 < constant.size <= LARGEST_STRAIGHT
+    compute = _straight_terms(x.shape, x.dtype) if is_small else _labelled_terms
+    value, terms, sums, is_label = compute(constant, labels)
+    return _cross_entropy.apply((value, x, terms, sums, is_label), {"axes": (1,)})
