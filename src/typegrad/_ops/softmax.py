@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import OPEN_STAGES, Primitive
+from typegrad._core.primitive import OPEN_STAGES, Primitive, as_dtype
 from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
 from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, filled
-from typegrad._ops.elementwise import equal, exp, log, stop_gradient, where
+from typegrad._ops.elementwise import equal, exp, log, stop_gradient
 from typegrad._ops.indexing import in_range, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
@@ -103,10 +103,10 @@ def _centred(tangent: Raw, weights: Raw, axes: Shape) -> Raw:
     return _centre(tangent, weights, axes=axes, transposed=False)
 
 
-def _surprise(tangent: Raw, weights: Raw, axes: Shape, is_label: Raw) -> Raw:
+def _surprise(tangent: Raw, weights: Raw, axes: Shape, one_hot: Raw) -> Raw:
     # The label's slope is its weight minus 1, which would cancel where the model is sure.
-    others = where(is_label, 0.0, weights)
-    return total(tangent * where(is_label, -_kept_total(others, axes), others), axes)
+    others = weights - weights * one_hot
+    return total(tangent * (others - one_hot * _kept_total(others, axes)), axes)
 
 
 _softmax = _FromWeights("softmax", lambda t, weights, axes: _centred(t, weights, axes) * weights)
@@ -158,7 +158,8 @@ def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
     shifted = _below_peak(x, (1,))
     terms = exp.unary(shifted)
     sums = total(terms, (1,))
-    return [log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0), terms, sums, is_label]
+    value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
+    return [value, terms, sums, as_dtype(is_label, x.dtype)]
 
 
 @functools.lru_cache(maxsize=256)
@@ -174,5 +175,5 @@ def cross_entropy(x: Raw, labels: Raw) -> Raw:
     is_plain = type(constant) is type(labels) is np.ndarray and not OPEN_STAGES
     is_small = is_plain and 0 < constant.size <= LARGEST_STRAIGHT
     compute = _straight_terms(x.shape, x.dtype) if is_small else _labelled_terms
-    value, terms, sums, is_label = compute(constant, labels)
-    return _cross_entropy.apply((value, x, terms, sums, is_label), {"axes": (1,)})
+    value, terms, sums, one_hot = compute(constant, labels)
+    return _cross_entropy.apply((value, x, terms, sums, one_hot), {"axes": (1,)})
