@@ -28,7 +28,7 @@ def sweep_backward(order: Sequence[Derived], sums: Sums, staged: Mapping[Node, R
 def sweep_plainly(sums: Sums) -> None:
     """`sweep_backward` for plain sums, in half the time: it finds its order as it goes."""
     by_rank = sums.by_rank
-    for rank in range(max(by_rank, default=0), 0, -1):
+    for rank in range(max(by_rank) if by_rank else 0, 0, -1):
         level = by_rank.pop(rank, None)
         while level:
             node, cotangent = level.popitem()
