@@ -226,3 +226,19 @@ def test_a_gradient_grows_no_faster_than_its_function(name):
 def test_a_gradient_takes_a_few_matrix_products(function):
     n = 1000
     assert work(tg.grad(lambda a: function(a).sum()), (n, n))[1] <= 2.1 * n**3
+
+
+@pytest.mark.parametrize("classes", [3, 64, 65, 500])
+def test_one_hot_and_cross_entropy_for_few_and_many_classes(classes):
+    logits = np.random.default_rng(classes).normal(size=(40, classes))
+    labels = np.arange(-20, 20) % (2 * classes) - classes
+    marks = np.arange(classes) == labels[:, None] % classes
+    slopes = scipy.special.softmax(logits, axis=1) - marks
+
+    def both(x, y):
+        return tg.one_hot(y, classes), tg.grad(lambda x: tg.cross_entropy(x, y).sum())(x)
+
+    for function in both, tg.jit(both, strict=True):
+        hot, gradient = function(M(logits), tg.Index(labels))
+        np.testing.assert_array_equal(hot, marks)
+        np.testing.assert_allclose(gradient, slopes, rtol=1e-12)

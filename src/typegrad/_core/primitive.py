@@ -181,7 +181,7 @@ class Product(Primitive):
 
 
 class Discrete(Primitive):
-    """Has no derivative: its results are integers, booleans or nothing."""
+    """Has no derivative: its operands or its results are integers or booleans, or it gives none."""
 
 
 class Elementwise(Primitive):

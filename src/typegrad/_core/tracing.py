@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
@@ -201,5 +202,10 @@ def zeros(like: Raw) -> Raw:
     return Tape(like.shape, like.dtype) if is_tape(like) else filled(like.shape, like.dtype, 0)
 
 
+@functools.cache
+def _one(dtype: DType) -> Raw:
+    return dtype.type(1)  # This takes as long as an operation.
+
+
 def ones(like: Raw) -> Raw:
-    return filled(like.shape, like.dtype, 1)
+    return filled(like.shape, like.dtype, _one(like.dtype))

@@ -11,11 +11,10 @@ from numpy.typing import DTypeLike
 
 from typegrad._core.primitive import as_dtype
 from typegrad._core.quiet import quietly
-from typegrad._core.tracing import Tracer, filled
+from typegrad._core.tracing import filled
 from typegrad._functions.arguments import count, scalar, scalars
 from typegrad._ops import elementwise as ops
-from typegrad._ops import shaping
-from typegrad._ops.indexing import in_range
+from typegrad._ops import indexing, shaping
 from typegrad._ops.matrices import as_columns
 from typegrad._values.base import describe, wrap
 from typegrad._values.convert import integer_data, is_number, lengths, precision, real_data
@@ -97,13 +96,8 @@ def one_hot(
 def one_hot(labels: Any, classes: int, dtype: DTypeLike | None = None) -> Any:
     """A row per label, with 1 in that column and 0 elsewhere. A single label gives a `CV`."""
     classes = count(classes, "the number of classes")
-    positions = in_range(integer_data(labels, "one_hot"), size=classes)
-    if isinstance(positions, Tracer):
-        is_hot = ops.equal(as_columns(positions), np.arange(classes))
-        return by_rank(as_dtype(is_hot, precision(dtype)))
-    rows = np.zeros((positions.size, classes), precision(dtype))
-    rows[np.arange(positions.size), positions.ravel()] = 1
-    return by_rank(rows.reshape((*positions.shape, classes)))
+    positions = indexing.in_range(integer_data(labels, "one_hot"), size=classes)
+    return by_rank(indexing.one_hot(positions, classes=classes, dtype=precision(dtype)))
 
 
 def arange(

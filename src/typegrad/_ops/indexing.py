@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from typegrad._core.primitive import Discrete, Linear, Unknown
-from typegrad._core.tracing import INT, Raw, Shape, Spec, common_shape, filled, zeros
+from typegrad._core.primitive import Discrete, Linear, Unknown, as_dtype
+from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, common_shape, filled, zeros
 from typegrad._ops.elementwise import equal, less, where
 from typegrad._ops.shaping import batch_all, broadcast_to, move_axis, pad_rank, reshape, total
 from typegrad.errors import OutOfRangeError
@@ -37,6 +38,30 @@ class _InRange(Discrete):
 
 
 in_range = _InRange("in_range")
+_small_identity = functools.lru_cache(maxsize=16)(np.identity)
+
+
+class _OneHot(Discrete):
+    """A row for each label, which must be in range, with 1 in that column and 0 elsewhere."""
+
+    def evaluate(self, labels: Raw, *, classes: int, dtype: DType) -> Raw:
+        if 0 < classes <= 64:
+            return _small_identity(classes, dtype).take(labels, 0)
+        rows = np.zeros((labels.size, classes), dtype)
+        rows[np.arange(labels.size), labels.ravel()] = 1
+        return rows.reshape((*labels.shape, classes))
+
+    def formula(self, labels: Raw, *, classes: int, dtype: DType) -> Raw:
+        return as_dtype(equal(reshape(labels, (*labels.shape, 1)), np.arange(classes)), dtype)
+
+    def infer(self, labels: Raw, *, classes: int, dtype: DType) -> Spec:
+        return Spec((*labels.shape, classes), dtype)
+
+    def batch(self, size: int, batched: Sequence[bool], labels: Raw, **params: Any) -> Raw:
+        return self(labels, **params)
+
+
+one_hot = _OneHot("one_hot")
 
 
 def _checked(x: Raw, indices: Sequence[Raw], axis: int) -> list[Raw]:

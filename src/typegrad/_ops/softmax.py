@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import OPEN_STAGES, Primitive, as_dtype
+from typegrad._core.primitive import OPEN_STAGES, Primitive
 from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
 from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, filled
-from typegrad._ops.elementwise import equal, exp, log, stop_gradient
-from typegrad._ops.indexing import in_range, take
+from typegrad._ops.elementwise import exp, log, stop_gradient
+from typegrad._ops.indexing import in_range, one_hot, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
-from typegrad._ops.shaping import broadcast_to, reshape, restore_axes, total, without_axes
+from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
 
 
 def _kept_total(x: Raw, axes: Shape) -> Raw:
@@ -103,10 +103,10 @@ def _centred(tangent: Raw, weights: Raw, axes: Shape) -> Raw:
     return _centre(tangent, weights, axes=axes, transposed=False)
 
 
-def _surprise(tangent: Raw, weights: Raw, axes: Shape, one_hot: Raw) -> Raw:
+def _surprise(tangent: Raw, weights: Raw, axes: Shape, marks: Raw) -> Raw:
     # The label's slope is its weight minus 1, which would cancel where the model is sure.
-    others = weights - weights * one_hot
-    return total(tangent * (others - one_hot * _kept_total(others, axes)), axes)
+    others = weights - weights * marks
+    return total(tangent * (others - marks * _kept_total(others, axes)), axes)
 
 
 _softmax = _FromWeights("softmax", lambda t, weights, axes: _centred(t, weights, axes) * weights)
@@ -154,12 +154,12 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
 def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
     """The value of `cross_entropy`, and the further operands of its derivative."""
     rows, classes = x.shape
-    is_label = equal.binary(reshape(in_range(labels, size=classes), (rows, 1)), np.arange(classes))
+    marks = one_hot(in_range(labels, size=classes), classes=classes, dtype=x.dtype)
     shifted = _below_peak(x, (1,))
     terms = exp.unary(shifted)
     sums = total(terms, (1,))
     value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
-    return [value, terms, sums, as_dtype(is_label, x.dtype)]
+    return [value, terms, sums, marks]
 
 
 @functools.lru_cache(maxsize=256)
@@ -175,5 +175,5 @@ def cross_entropy(x: Raw, labels: Raw) -> Raw:
     is_plain = type(constant) is type(labels) is np.ndarray and not OPEN_STAGES
     is_small = is_plain and 0 < constant.size <= LARGEST_STRAIGHT
     compute = _straight_terms(x.shape, x.dtype) if is_small else _labelled_terms
-    value, terms, sums, one_hot = compute(constant, labels)
-    return _cross_entropy.apply((value, x, terms, sums, one_hot), {"axes": (1,)})
+    value, terms, sums, marks = compute(constant, labels)
+    return _cross_entropy.apply((value, x, terms, sums, marks), {"axes": (1,)})
