@@ -7,20 +7,23 @@ a check, and its failure is worded from the places where it occurs.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import TypeVar
 
+# Dimensions. Their defaults matter only to type checkers, and would add a tenth to the import.
 if TYPE_CHECKING:
+    import typing_extensions
+
     from typegrad._values.kinds import CV, RV, Differentiable, Matrix, Scalar, Tensor
 
-# Dimensions.
-N = TypeVar("N", default=Any)
-K = TypeVar("K", default=Any)
-R = TypeVar("R", default=Any)
-C = TypeVar("C", default=Any)
+    N = typing_extensions.TypeVar("N", default=Any)
+    K = typing_extensions.TypeVar("K", default=Any)
+    R = typing_extensions.TypeVar("R", default=Any)
+    C = typing_extensions.TypeVar("C", default=Any)
+else:
+    N, K, R, C = map(TypeVar, "NKRC")
 
 # Whole values, dimensions included.
 ValueT = TypeVar("ValueT", bound="Differentiable")
