@@ -242,3 +242,11 @@ def test_one_hot_and_cross_entropy_for_few_and_many_classes(classes):
         hot, gradient = function(M(logits), tg.Index(labels))
         np.testing.assert_array_equal(hot, marks)
         np.testing.assert_allclose(gradient, slopes, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [64, 101])
+def test_a_thin_product_in_bands(monkeypatch, rows):
+    monkeypatch.setattr("typegrad._ops.products._USES_BANDS", True)
+    rng = np.random.default_rng(rows)
+    a, b = rng.integers(-9, 9, (rows, 784)), rng.integers(-9, 9, (784, 36))
+    np.testing.assert_array_equal(M(a) @ M(b), a @ b)

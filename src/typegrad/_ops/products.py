@@ -21,7 +21,7 @@ _LARGEST_DIRECT = 100**3  # Multiplications that it can do without that copy.
 def _has_direct_kernel() -> bool:
     """Whether NumPy's BLAS multiplies small matrices in place, as OpenBLAS does with AVX-512."""
     config = np.show_config("dicts")
-    blas = config["Build Dependencies"]["blas"]["name"]
+    blas = config.get("Build Dependencies", {}).get("blas", {}).get("name", "")
     found = config.get("SIMD Extensions", {}).get("found", ())
     return "openblas" in blas and ("X86_V4" in found or "AVX512_SKX" in found)
 
