@@ -16,6 +16,8 @@ PROGRESS_HEADING = f"{'times as fast as peers:':26}{'jit':>7}{'uncompiled':>12} 
 _METHOD = f"""\
 - Answers are compared before timing. The contenders of a row then take turns in one process, with
   a pause between turns, and each figure is a median. Numbers are float64 unless the row says not.
+- On a shared machine a time can swing by a factor of two between runs, so a target that compares
+  two rows is the least certain. Ratios also vary with the processor.
 - An uncompiled call that takes several seconds is timed once.
 - typegrad runs typed code with Python loops, under `jit(strict=True)` and uncompiled. JAX runs
   under `jax.jit` with `scan` and `while_loop`, its inputs on the device and its results awaited.
