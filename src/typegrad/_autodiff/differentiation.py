@@ -38,7 +38,9 @@ class Differentiation(Trace):
     def dual(self, value: Raw, tangent: Any) -> Dual:
         raise NotImplementedError
 
-    def scaled(self, result: Raw, first: Any, by_first: Raw, second: Any, by_second: Raw) -> Dual:
+    def scaled(
+        self, result: Raw, first: Any, by_first: Raw, second: Any = None, by_second: Raw = None
+    ) -> Dual:
         """`result` as a tracer, whose tangent is the sum of one or two times their partials."""
         raise NotImplementedError
 
@@ -82,9 +84,7 @@ class Differentiation(Trace):
         result = primitive.evaluate(value) if is_small else primitive.unary(value)
         if rule is not None:
             partial = rule(result, value)
-            return (
-                result if partial is None else self.scaled(result, x.tangent, partial, None, None)
-            )
+            return result if partial is None else self.scaled(result, x.tangent, partial)
         if primitive is read:
             raise DifferentiationError(
                 f"this value is being differentiated by {self.name}, and would lose its "
@@ -107,9 +107,9 @@ class Differentiation(Trace):
         p = None if x is a or left is None else left(result, x, y)
         q = None if y is b or right is None else right(result, x, y)
         if q is None:
-            return result if p is None else self.scaled(result, a.tangent, p, None, None)
+            return result if p is None else self.scaled(result, a.tangent, p)
         if p is None:
-            return self.scaled(result, b.tangent, q, None, None)
+            return self.scaled(result, b.tangent, q)
         return self.scaled(result, a.tangent, p, b.tangent, q)
 
     def elementwise(self, primitive: Any, args: Sequence[Raw], params: Params) -> Raw:
@@ -125,8 +125,6 @@ class Differentiation(Trace):
                 if len(terms) == 4:
                     terms = [self.scaled(result, *terms).tangent, 1.0]
                 terms += tangent, partial
-        if len(terms) == 2:
-            terms += None, None
         return self.scaled(result, *terms) if terms else result
 
 
@@ -155,7 +153,12 @@ class Recorder(Differentiation):
         return dual
 
     def scaled(
-        self, result: Raw, first: Node, by_first: Raw, second: Node | None, by_second: Raw
+        self,
+        result: Raw,
+        first: Node,
+        by_first: Raw,
+        second: Node | None = None,
+        by_second: Raw = None,
     ) -> Dual:
         node, dual = Scaling(), Dual()  # Calling `self.dual` would cost a tenth of an operation.
         node.shape = dual.shape = result.shape

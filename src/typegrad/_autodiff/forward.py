@@ -38,7 +38,12 @@ class ForwardTrace(Differentiation):
         return dual
 
     def scaled(
-        self, result: Raw, first: Tangent, by_first: Raw, second: Tangent, by_second: Raw
+        self,
+        result: Raw,
+        first: Tangent,
+        by_first: Raw,
+        second: Tangent = None,
+        by_second: Raw = None,
     ) -> Dual:
         dual = self.dual(result, None)
         dual.tangent = combine(dual, self.careful, first, by_first, second, by_second)

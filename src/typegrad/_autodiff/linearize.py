@@ -74,8 +74,6 @@ class _Linearization(Recorder):
         terms: list[Any] = []
         for position, parent in zip(active, parents):
             terms += parent, rules[position](result, *values, **params)
-        if len(terms) == 2:
-            terms += None, None
         return self.scaled(result, *terms)
 
 
