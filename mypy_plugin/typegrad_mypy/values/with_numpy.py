@@ -88,13 +88,8 @@ def ufunc_call(ctx: MethodContext) -> Type:
     # mypy makes Any of every operator that meets Any, so np.log(2.0) * s would lose its type.
     is_float = _FLOAT_VALUED.fullmatch(name) and all(map(_is_python_number, members))
     if is_float and is_unknown(ctx.default_return_type):
-        return _float64(ctx)
+        return checker_of(ctx).named_type("numpy.float64")  # Before NumPy 2.2 it is an alias.
     return number_in_formula(ctx)
-
-
-def _float64(ctx: MethodContext) -> Type:
-    """A class since NumPy 2.2, and an alias of `floating[_64Bit]` before."""
-    return checker_of(ctx).named_type("numpy.float64")
 
 
 def _ufunc_name(ctx: MethodContext) -> str:

@@ -32,6 +32,7 @@ from typegrad._ops.elementwise import less, where
 from typegrad._ops.indexing import in_range, set_at
 from typegrad._ops.slicing import along
 from typegrad._trees.containers import Shell
+from typegrad._values.base import python_type
 from typegrad._values.standins import Number
 
 _OUT_OF_RANGE = "list index out of range"
@@ -77,7 +78,7 @@ def _is_staged_slice(session: Session, x: Any, key: slice) -> bool:
     if type(x) is not list or key.step is not None or session.is_table(x):
         return False
     rows, ends = rows_in(x), [end for end in (key.start, key.stop) if end is not None]
-    are_whole = all(getattr(end, "python_type", type(end)) is int for end in ends)
+    are_whole = all(python_type(end) is int for end in ends)
     return are_whole and session.is_moving((key, rows and rows.size.value))
 
 

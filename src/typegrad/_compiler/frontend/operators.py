@@ -17,7 +17,7 @@ from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.tracing import BOOL, FLOAT32
 from typegrad._values import kinds
-from typegrad._values.base import Value
+from typegrad._values.base import Value, python_type
 from typegrad._values.standins import Number, StagedArray, python_number
 
 
@@ -122,8 +122,7 @@ def identical(session: Session, a: Any, b: Any) -> Condition:
         return True
     for number, other in ((a, b), (b, a)):
         if isinstance(number, Number) and number._raw.dtype == BOOL:
-            is_bool = isinstance(other, bool) or getattr(other, "python_type", None) is bool
-            return is_bool and truth(session, number == other)
+            return python_type(other) is bool and truth(session, number == other)
     if type(a) is type(b) and session.outside.source(a) and session.outside.source(b):
         return bool(session.outside.ask(operator.is_, a, b))
     return False
