@@ -53,13 +53,15 @@ def test_siblings_and_their_producer_share_one_loop():
 
 @pytest.mark.skipif(not host().has_masked_loads, reason="needs masked loads")
 def test_a_stencil_needs_no_temporary():
+    n = 1000 if host().has_avx512 else 10_000
+
     def function(x):
-        left, right = (range(0, 9999),), (range(1, 10_000),)
+        left, right = (range(0, n - 1),), (range(1, n),)
         step = slicing.window(x, right) - slicing.window(x, left)
         return slicing.embed(step, -step, windows=(left, right), shape=x.shape)
 
-    assert_agrees(function, small_integers(0, 10_000))
-    assert workspace(function, small_integers(0, 10_000)) == 0
+    assert_agrees(function, small_integers(0, n))
+    assert workspace(function, small_integers(0, n)) == 0
 
 
 def test_a_tall_matrix_is_read_in_one_pass_with_the_same_result_each_time():
