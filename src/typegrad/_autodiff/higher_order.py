@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from typegrad._autodiff.records import Map
 from typegrad._autodiff.sums import Sums
 from typegrad._autodiff.tangents import Tangent
-from typegrad._core.ir import Step, Var
 from typegrad._core.primitive import Primitive
 from typegrad._core.staging import call_staged
 from typegrad._core.tracing import Params, Raw
@@ -39,10 +38,6 @@ class HigherOrder(Primitive):
 
     def record(self, *args: Any, **params: Any) -> Reversible:
         """`record(operands, active)`: run so that the active operands can be pulled back to."""
-        raise NotImplementedError
-
-    def prune(self, step: Step, wanted: set[Var]) -> Step:
-        """The step without what neither its wanted outputs nor its checks need."""
         raise NotImplementedError
 
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from typegrad._compiler.frontend.layouts import LONG
 from typegrad._compiler.frontend.origins import Applied, Fixed, Origin
-from typegrad._control.pruning import prune_block
-from typegrad._core.ir import Atom, Block, Step, Var
+from typegrad._core.ir import Atom, Block, Step, Var, prune_block
 from typegrad._core.tracing import PRIMITIVES, Spec
 
 

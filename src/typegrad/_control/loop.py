@@ -18,9 +18,9 @@ from typegrad._control.cond import widened
 from typegrad._control.forms import WithTangents, loop_with_tangents
 from typegrad._control.history import History
 from typegrad._control.lockstep import loop_in_lockstep
-from typegrad._control.pruning import only, prune_block
+from typegrad._control.pruning import only
 from typegrad._control.residuals import Residuals
-from typegrad._core.ir import Block, Step, Var, run_block, suggest_name
+from typegrad._core.ir import Block, Step, Var, prune_block, run_block, suggest_name
 from typegrad._core.staging import Stage
 from typegrad._core.structured import COUNTER, apply_loop
 from typegrad._core.tracing import Raw, Spec, spec_of, zeros

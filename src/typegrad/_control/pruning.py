@@ -1,26 +1,10 @@
-"""Remove the steps that neither a wanted output nor a check depends on."""
+"""Remove the operands and outputs that the blocks of a step no longer need."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from typegrad._autodiff.higher_order import HigherOrder
-from typegrad._core.ir import Atom, Block, Step, Var, variables
-
-
-def prune_step(step: Step, wanted: set[Var]) -> Step:
-    return step.primitive.prune(step, wanted) if isinstance(step.primitive, HigherOrder) else step
-
-
-def prune_block(block: Block, outputs: Sequence[Atom]) -> tuple[Block, set[Var]]:
-    """The block that computes only `outputs`, with all its inputs, and the variables it reads."""
-    live = set(variables(outputs))
-    steps = []
-    for step in reversed(block.steps):
-        if not live.isdisjoint(step.outputs) or step.may_raise:
-            steps.append(prune_step(step, live))
-            live.update(variables(steps[-1].inputs))
-    return Block(block.inputs, steps[::-1], outputs), live
+from typegrad._core.ir import Atom, Block, Step, Var, prune_block
 
 
 def only(items: Sequence[Atom], keep: Sequence[bool]) -> tuple[Atom, ...]:

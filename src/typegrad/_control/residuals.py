@@ -9,7 +9,6 @@ import numpy as np
 
 from typegrad._autodiff.records import saved_by
 from typegrad._autodiff.reverse import Recording
-from typegrad._control.pruning import prune_step
 from typegrad._core.ir import Step, Var, run_steps, variables
 from typegrad._core.staging import Stage
 from typegrad._core.structured import FOREVER
@@ -49,7 +48,7 @@ class Residuals:
                 continue
             nests = counter is not None and any(var.tape for var in wanted)
             if nests or free.issuperset(wanted) or _saves_memory(step, needed, free):
-                step = prune_step(step, needed)
+                step = step.primitive.prune(step, needed)
                 is_dearer = nests and _outweighs_its_tapes(step, wanted, needed, free)
                 if not is_dearer and moving.isdisjoint(variables(step.inputs)):
                     self._replay.append(step)

@@ -111,6 +111,17 @@ def run_block(block: Block, args: Sequence[Raw]) -> list[Raw]:
     return [values[atom] if isinstance(atom, Var) else atom for atom in block.outputs]
 
 
+def prune_block(block: Block, outputs: Sequence[Atom]) -> tuple[Block, set[Var]]:
+    """The block that computes only `outputs`, with all its inputs, and the variables it reads."""
+    live = set(variables(outputs))
+    steps = []
+    for step in reversed(block.steps):
+        if not live.isdisjoint(step.outputs) or step.may_raise:
+            steps.append(step.primitive.prune(step, live))
+            live.update(variables(steps[-1].inputs))
+    return Block(block.inputs, steps[::-1], outputs), live
+
+
 def _listing(block: Block, numbers: dict[Var, int]) -> Iterator[str]:
     def use(atom: Atom) -> str:
         if isinstance(atom, Var):

@@ -137,6 +137,10 @@ class Primitive:
         """The operands in the form that the IR requires."""
         return args
 
+    def prune(self, step: Any, wanted: set[Any]) -> Any:
+        """Its step, without inner steps that neither the wanted outputs nor its checks need."""
+        return step
+
     def batch(self, *args: Any, **params: Any) -> Raw:
         """`batch(size, batched, *args)`: operands marked in `batched` have an extra first axis.
 

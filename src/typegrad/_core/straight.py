@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Final
 
-from typegrad._core.ir import Block, Var, variables
+from typegrad._core.ir import Block, Var, prune_block
 from typegrad._core.primitive import Elementwise
 from typegrad._core.staging import Stage
 from typegrad._core.tracing import Raw, Spec
@@ -29,16 +29,14 @@ def straight_line(
 def _without_broadcasts(block: Block) -> Block:
     """Leave a broadcast to the elementwise step that reads it, if another operand has its shape."""
     sources = {s.outputs[0]: s.inputs[0] for s in block.steps if s.primitive.name == "broadcast_to"}
-    needed, steps = set(variables(block.outputs)), []
-    for step in reversed(block.steps):
+    steps = []
+    for step in block.steps:
         (output,) = step.outputs
         narrow = tuple(sources.get(x, x) if isinstance(x, Var) else x for x in step.inputs)
         if isinstance(step.primitive, Elementwise) and output.shape in (x.shape for x in narrow):
             step = replace(step, inputs=narrow)
-        if output in needed or step.may_raise:
-            needed.update(variables(step.inputs))
-            steps.append(step)
-    return replace(block, steps=steps[::-1])
+        steps.append(step)
+    return prune_block(replace(block, steps=steps), block.outputs)[0]
 
 
 def _written_out(block: Block) -> Callable[..., list[Raw]]:

@@ -1,8 +1,7 @@
 """Make a block cheaper and plainer, whichever printer reads it next."""
 
 from typegrad._compiler.passes.rewriter import Rewriter
-from typegrad._control.pruning import prune_block
-from typegrad._core.ir import Block
+from typegrad._core.ir import Block, prune_block
 
 __all__ = ["optimize"]
 
