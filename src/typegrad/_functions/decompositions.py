@@ -13,6 +13,7 @@ from typegrad._ops import matrix_exponential, orthogonal, solving, spectral
 from typegrad._ops.matrices import from_blocks, identity
 from typegrad._ops.products import matmul
 from typegrad._ops.shaping import flatten, swap_last, total
+from typegrad._ops.shortcuts import constant, is_moderate
 from typegrad._values.base import describe
 from typegrad._values.convert import integer, is_number
 from typegrad._values.kinds import CV, M, Scalar, Tensor
@@ -192,8 +193,15 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     if left.shape[0] != right.shape[0]:
         raise mismatch("lstsq", "as many rows on the right as in the matrix", a, b)
     scaled, unit, s, kept = _pseudo_inverse(left, rcond)
-    x = ops.divide(matmul(scaled, right), flatten(unit))
-    residuals = flatten(total(ops.power(ops.subtract(matmul(left, x), right), 2.0), [0]))
+    scaled_x, unit = matmul(scaled, right), flatten(unit)
+    x = ops.divide(scaled_x, unit)
+    if is_moderate(unit, 2.0):
+        fitted = matmul(left, x)
+    else:
+        # The same to every order, without the derivative of `x`, which may be out of range.
+        change = ops.subtract(scaled_x, constant(scaled_x))
+        fitted = ops.add(matmul(left, constant(x)), matmul(ops.divide(left, unit), change))
+    residuals = flatten(total(ops.power(ops.subtract(fitted, right), 2.0), [0]))
     rank = python_number(total(as_dtype(kept, INT)))
     return LstsqResult(by_rank(x), by_rank(residuals), rank, by_rank(s))
 

@@ -1,0 +1,20 @@
+"""Run a function uncompiled, as machine code or as printed code, and get an array back."""
+
+import numpy as np
+import pytest
+
+import typegrad as tg
+
+
+def _printed(function, *args):
+    namespace = {}
+    exec(tg.source(function, *args), namespace)
+    return list(namespace.values())[-1](*(x.numpy()[()] for x in args))
+
+
+PATHS = {
+    "plain": lambda function, *args: np.asarray(function(*args)),
+    "jit": lambda function, *args: np.asarray(tg.jit(function, strict=True)(*args)),
+    "source": _printed,
+}
+on_every_path = pytest.mark.parametrize("call", PATHS.values(), ids=PATHS)
