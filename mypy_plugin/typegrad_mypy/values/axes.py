@@ -55,8 +55,14 @@ def keeping(call: Call, value: Operand, dims: dict[int, Type]) -> Type:
     return call.value_with([*dims.values()], Kind.ROW if is_last else Kind.COLUMN)
 
 
+def subject(call: Call) -> Operand:
+    """The value whose axes a call works on. A mask has those of what was compared."""
+    first = call.operands[0]
+    return first.compared() if first.kind is Kind.MASK else first
+
+
 def _remaining(call: Call) -> dict[int, Type] | None:
-    value, choice = call.operands[0], call.argument("axis")
+    value, choice = subject(call), call.argument("axis")
     if choice is None or choice.is_none:
         return {}
     dropped = chosen_axes(call, value, choice)
@@ -68,7 +74,7 @@ def _remaining(call: Call) -> dict[int, Type] | None:
 def reduction(call: Call) -> Type:
     """`x.sum(axis)` and its relatives."""
     remaining = _remaining(call)
-    return ANY if remaining is None else keeping(call, call.operands[0], remaining)
+    return ANY if remaining is None else keeping(call, subject(call), remaining)
 
 
 def position_of_extreme(call: Call) -> Type:

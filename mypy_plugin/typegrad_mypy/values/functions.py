@@ -135,7 +135,7 @@ def _with_axis(
 ) -> Type:
     """Settle what an annotation must leave open about `axis=`."""
     choice = call.argument("axis")
-    if choice is None or choice.is_none or call.operands[0].kind not in (Kind.SCALAR, *SHAPED):
+    if choice is None or choice.is_none or axes.subject(call).kind not in (Kind.SCALAR, *SHAPED):
         return result
     if isinstance(chosen.ret_type, TypeVarType):
         axes.chosen_axes(call, call.operands[0], choice)

@@ -69,6 +69,10 @@ class Match:
             return is_subtype(operand.type, declared.upper_bound) and self._whole(declared, operand)
         if isinstance(declared, Instance) and kind_of(declared) in (*SHAPED, Kind.INDEX):
             return operand.kind is kind_of(declared) and self._dims(declared, operand)
+        if kind_of(declared) is operand.kind is Kind.MASK:
+            compared = operand.of_type(declared).compared().type
+            if kind_of(compared) in SHAPED:
+                return self.fits(compared, operand.compared())
         if isinstance(declared, TupleType) and isinstance(operand.type, TupleType):
             items = operand.items()
             return len(items) == len(declared.items) and all(map(self.fits, declared.items, items))

@@ -14,7 +14,7 @@ from typegrad._ops.shaping import reshape, total, transpose, without_axes
 from typegrad._ops.shortcuts import where_rare
 from typegrad._ops.slicing import along
 from typegrad._values.base import describe
-from typegrad._values.kinds import CV, RV, Differentiable, Index, M, Scalar
+from typegrad._values.kinds import CV, RV, Differentiable, Index, M, Mask, Scalar
 from typegrad._values.operands import after_reducing, axes_of, raw_of
 from typegrad._values.typevars import Across, Axes, C, Down, R
 from typegrad.errors import ShapeError
@@ -28,29 +28,37 @@ def _by_method(name: str, x: Any, axis: Axes, **options: int) -> Any:
 
 
 @overload
-def sum(x: Differentiable, axis: None = None) -> Scalar: ...
+def sum(x: Differentiable | Mask[Any], axis: None = None) -> Scalar: ...
 @overload
 def sum(x: M[R, C], axis: Down) -> RV[C]: ...
 @overload
 def sum(x: M[R, C], axis: Across) -> CV[R]: ...
 @overload
-def sum(x: Differentiable, axis: Axes) -> Any: ...
+def sum(x: Mask[M[R, C]], axis: Down) -> RV[C]: ...
+@overload
+def sum(x: Mask[M[R, C]], axis: Across) -> CV[R]: ...
+@overload
+def sum(x: Differentiable | Mask[Any], axis: Axes) -> Any: ...
 def sum(x: Any, axis: Axes = None) -> Any:
-    """The sum of all elements, or along `axis`."""
-    return _by_method("sum", x, axis)
+    """The sum of all elements, or along `axis`. Of a mask, how many are true."""
+    return x.sum(axis) if isinstance(x, Mask) else _by_method("sum", x, axis)
 
 
 @overload
-def mean(x: Differentiable, axis: None = None) -> Scalar: ...
+def mean(x: Differentiable | Mask[Any], axis: None = None) -> Scalar: ...
 @overload
 def mean(x: M[R, C], axis: Down) -> RV[C]: ...
 @overload
 def mean(x: M[R, C], axis: Across) -> CV[R]: ...
 @overload
-def mean(x: Differentiable, axis: Axes) -> Any: ...
+def mean(x: Mask[M[R, C]], axis: Down) -> RV[C]: ...
+@overload
+def mean(x: Mask[M[R, C]], axis: Across) -> CV[R]: ...
+@overload
+def mean(x: Differentiable | Mask[Any], axis: Axes) -> Any: ...
 def mean(x: Any, axis: Axes = None) -> Any:
-    """The mean of all elements, or along `axis`."""
-    return _by_method("mean", x, axis)
+    """The mean of all elements, or along `axis`. Of a mask, the fraction that is true."""
+    return x.mean(axis) if isinstance(x, Mask) else _by_method("mean", x, axis)
 
 
 @overload
