@@ -9,11 +9,12 @@ import itertools
 import types
 import typing
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 from typegrad._trees.blocks import Blocks
 from typegrad._trees.hints import UNKNOWN, Hint, field_hints, is_record
+from typegrad.errors import KindError
 
 CONSTANT: Final[Mapping[str, str]] = types.MappingProxyType({"typegrad": "constant"})
 
@@ -34,11 +35,15 @@ class Shell(NamedTuple):
         cls: Any = self.cls
         if self.is_blocks:
             return Blocks(cls, dict(zip(self.keys, children)))
-        if issubclass(cls, _SEQUENCES):
-            return tuple.__new__(cls, children) if self.is_record else cls(children)
         if not self.is_record:
+            if issubclass(cls, _SEQUENCES):
+                return cls(children)
             items = zip(self.keys, children)
-            return defaultdict(self.extras, items) if cls is defaultdict else cls(items)
+            return dict(items) if cls is dict else self._mapping(items)
+        if built_in_base(cls):
+            raise mixed_record(cls)
+        if issubclass(cls, tuple):
+            return tuple.__new__(cls, children)
         # Neither __init__ nor __post_init__ may run: they would check or change derivatives.
         record: Any = object.__new__(cls)
         for name, child in zip(self.keys, children):
@@ -46,6 +51,21 @@ class Shell(NamedTuple):
         if self.extras:
             vars(record).update(self.extras)
         return record
+
+    def _mapping(self, items: Iterable[tuple[Any, Any]]) -> Any:
+        """An instance of a subclass of dict, whose constructor may take anything."""
+        cls: Any = self.cls
+        cause = None
+        try:
+            made = cls(self.extras, items) if cls.__init__ is defaultdict.__init__ else cls(items)
+            if made.keys() == set(self.keys):
+                return made
+        except TypeError as error:
+            cause = error
+        raise KindError(
+            f"{cls.__name__} is a subclass of dict that {cls.__name__}(items) does not rebuild; "
+            "use a dict or a dataclass, or let its constructor take what dict's does"
+        ) from cause
 
     def as_blocks(self) -> Shell:
         return self._replace(is_blocks=True) if self.is_record else self
@@ -89,11 +109,28 @@ def constant_fields(cls: type) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=1024)
+def built_in_base(cls: type) -> type | None:
+    """A base of a dataclass, such as dict, that gives it contents beside its fields."""
+    if not dataclasses.is_dataclass(cls):
+        return None
+    constructors = ((base, vars(base).get("__new__")) for base in cls.__mro__[:-1])
+    return next((base for base, new in constructors if inspect.isbuiltin(new)), None)
+
+
+def mixed_record(cls: type) -> KindError:
+    base: Any = built_in_base(cls)
+    return KindError(
+        f"{cls.__name__} is a dataclass and also a subclass of {base.__name__}, so its fields may "
+        f"not be all that it holds; remove that base, or keep the {base.__name__} in a field"
+    )
+
+
+@functools.lru_cache(maxsize=1024)
 def _record_shell(cls: Any) -> Shell | None:
     """The shell of a record that holds all of its fields and nothing else."""
     if not is_record(cls):
         return None
-    if issubclass(cls, tuple):
+    if issubclass(cls, tuple) and not built_in_base(cls):
         return Shell(cls, cls._fields, True)
     return Shell(cls, list(dataclass_fields(cls)), True, False, {})
 
@@ -102,14 +139,14 @@ def open_container(value: Any) -> tuple[Shell, Sequence[Any]] | None:
     cls: Any = type(value)
     if cls is tuple or cls is list:
         return Shell(cls, range(len(value))), value
-    if isinstance(value, dict):
+    if cls is dict or (isinstance(value, dict) and not built_in_base(cls)):
         factory = value.default_factory if isinstance(value, defaultdict) else None
         return Shell(cls, [*value], extras=factory), [*value.values()]
     if cls is Blocks:
         return Shell(value._record, [*vars(value)], True, True), [*vars(value).values()]
     if (usual := _record_shell(cls)) is None:
         return None
-    if isinstance(value, tuple):
+    if usual.extras is None:  # A NamedTuple.
         return usual, value
     attributes = getattr(value, "__dict__", {})
     if list(attributes) == usual.keys:

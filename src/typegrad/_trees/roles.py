@@ -15,9 +15,11 @@ import numpy as np
 
 from typegrad._trees.containers import (
     Shell,
+    built_in_base,
     constant_fields,
     dataclass_fields,
     keeps_in_dict,
+    mixed_record,
     open_container,
 )
 from typegrad._trees.hints import TYPED, Hint
@@ -136,6 +138,8 @@ class Reader:
         return self._refuse(value, f"{where} is {describe(value)}", "a typed value or a dataclass")
 
     def branch(self, shell: Shell, children: Any, hint: Hint, where: str) -> Branch:
+        if shell.is_record and built_in_base(shell.cls):
+            raise mixed_record(shell.cls)
         constants = constant_fields(shell.cls) if shell.is_record else ()
         if self.strict and shell.is_record:
             _refuse_derived_state(shell, where)
@@ -177,7 +181,7 @@ def flat_tree(value: Any, hint: Hint) -> Flat | None:
 def _flat_tree(cls: Any, hint: Hint, *names_and_classes: Any) -> Flat | None:
     half = len(names_and_classes) // 2
     names, classes = [*names_and_classes[:half]], names_and_classes[half:]
-    if not names or hint.origin not in (cls, None):
+    if not names or hint.origin not in (cls, None) or built_in_base(cls):
         return None
     if names != [*dataclass_fields(cls)] or constant_fields(cls) or _computed_fields(cls):
         return None

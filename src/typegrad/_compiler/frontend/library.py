@@ -16,7 +16,7 @@ from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.tracing import Spec
 from typegrad._ops.shaping import reshape, swap_last
-from typegrad._trees.containers import open_container
+from typegrad._trees.containers import built_in_base, open_container
 from typegrad._values import kinds
 from typegrad._values.base import Value, wrap
 from typegrad._values.standins import StagedArray
@@ -37,6 +37,9 @@ def snapshot(session: Session, x: Any) -> Any:
         if source and isinstance(x, list):
             raise Refusal(f"passes on a {type(x).__name__}, which is a subclass of list")
         return x
+    cls: type = type(x)
+    if base := built_in_base(cls):
+        raise Refusal(f"passes on a {cls.__name__}, which is a dataclass and a {base.__name__}")
     contents = session.outside.parts(x)
     assert contents is not None
     shell, children = contents
