@@ -22,7 +22,7 @@ from .trees import as_input, widen
 
 
 def _ravel(checker: Checker, ctx: MethodContext) -> Type:
-    tree = as_input(checker, converted(checker, ctx.arg_types[0][0]), "tree")
+    tree = as_input(checker, _as_mapped(checker, ctx.arg_types[0][0]), "tree")
     vector = checker.instance(kinds.COLUMN, any_type())
     unravel = checker.function([widen(checker, vector)], tree).with_name("unravel")
     return checker.tuple_of(vector, unravel)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from typegrad._ops.slicing import along, concatenate
 from typegrad._trees.containers import Shell
 from typegrad._trees.hints import UNKNOWN, Hint
 from typegrad._trees.roles import Reader, as_kind, flat_tree, is_array
-from typegrad._trees.tree import Branch, Fixed, Leaf, alongside, build, leaves, typed_parts
+from typegrad._trees.tree import Branch, Fixed, Leaf, Tree, alongside, build, leaves, typed_parts
 from typegrad._values import kinds
 from typegrad._values.base import Value, describe, python_type, wrap
 from typegrad._values.convert import is_number
@@ -35,8 +36,8 @@ class _IntegerSpotter(Reader):
     An instance does not know its TypedDict, nor what the type variables of its class stand for.
     """
 
-    def __init__(self, *containers: type) -> None:
-        super().__init__(strict=False)
+    def __init__(self, *containers: type, strict: bool = False) -> None:
+        super().__init__(strict=strict)
         self._containers = containers  # Where to look, beside records.
         self.integers: dict[int, Any] = {}  # By position in `found`.
 
@@ -92,27 +93,70 @@ def _typed(x: Any, where: str) -> Any:
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     """All values of `tree` in one `CV`, field by field and row by row, and the way back.
 
-    Both directions are differentiable, and `unravel` also takes an array.
+    Both directions are differentiable, and `unravel` also takes an array. As in `tree_map`, an
+    `int` beside typed values in a dict is taken for a TypedDict's field, and passes through.
     """
-    reader = Reader(strict=True)
-    structure = reader.read(tree, UNKNOWN, "tree")
-    layout = [(type(x), x.shape, x.dtype) for x in reader.found]
-    pieces = promoted([flatten(x._raw) for x in reader.found])
+    reader = _IntegerSpotter(dict, strict=True)
+    structure, values = reader.read(tree, UNKNOWN, "tree"), reader.found
+    if integers := reader.integers:
+        structure = _with_fixed(structure, integers, itertools.count())
+        values = [x for position, x in enumerate(values) if position not in integers]
+    pieces = promoted([flatten(x._raw) for x in values])
     flat = wrap(kinds.CV, concatenate(pieces) if pieces else np.zeros(0))
-    size = flat.size
+    return flat, _Unravel(structure, values)
 
-    def unravel(vector: Any) -> Any:
+
+ravel.__module__ = "typegrad"  # Pickles of `unravel` refer to it.
+
+
+def _with_fixed(tree: Tree, constants: Mapping[int, Any], positions: Iterator[int]) -> Tree:
+    """`tree` with constants in place of the leaves at their positions."""
+    if isinstance(tree, Branch):
+        return Branch(tree.shell, [_with_fixed(x, constants, positions) for x in tree.children])
+    if isinstance(tree, Leaf) and (position := next(positions)) in constants:
+        return Fixed(constants[position])
+    return tree
+
+
+class _Unravel:
+    """Puts the numbers of a vector back into the structure that `ravel` took apart."""
+
+    def __init__(self, structure: Tree, values: Sequence[Any]) -> None:
+        self.__name__ = self.__qualname__ = "unravel"
+        self._structure = structure
+        self._layout = [(type(x), x.shape, x.dtype) for x in values]
+        self._size = sum(x.size for x in values)
+
+    def __call__(self, vector: Any) -> Any:
         raw = as_kind(vector, kinds.CV, "the argument of unravel")._raw
-        if raw.shape != (size,):
-            raise ShapeError(f"unravel needs {size} numbers, but got {raw.shape[0]}")
+        if raw.shape != (self._size,):
+            raise ShapeError(f"unravel needs {self._size} numbers, but got {raw.shape[0]}")
         values, start = [], 0
-        for kind, shape, dtype in layout:
+        for kind, shape, dtype in self._layout:
             span = range(start, start + math.prod(shape))
             values.append(wrap(kind, as_dtype(reshape(along(raw, 0, span), shape), dtype)))
             start = span.stop
-        return build(structure, values)
+        return build(self._structure, values)
 
-    return flat, unravel
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As `ravel(example)[1]`, so that a pickle holds nothing private.
+        return operator.getitem, (_Ravelled(self(np.zeros(self._size))), 1)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<unravel of {self._size} numbers>"
+
+
+class _Ravelled:
+    """Comes out of a pickle as `ravel(tree)`."""
+
+    def __init__(self, tree: Any) -> None:
+        self._tree = tree
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ravel, (self._tree,)
 
 
 def block_matrix(blocks: Any) -> Any:
