@@ -21,7 +21,7 @@ from typegrad._compiler.printer.naming import Names, identifier
 from typegrad._compiler.printer.ownership import maybe_borrowed, updated_in_place
 from typegrad._compiler.printer.statements import reads, structured
 from typegrad._compiler.printer.tidying import describe_values
-from typegrad._core.ir import Var
+from typegrad._core.ir import Block, Var, variables
 from typegrad._transforms.parameters import name_of, parameters_of
 from typegrad.errors import CompileError
 
@@ -37,8 +37,7 @@ def source_text(function: Any, args: Sequence[Any], keywords: Mapping[str, Any])
         raise _refusal(function, f"{reason}; use floats, or take a remainder")
 
     names = Names(describe_values(block))
-    stores = (step for step in block.walk() if step.primitive.name == "store")
-    module = Module(names, tapes_accumulate=any(not step.params["fresh"] for step in stores))
+    module = Module(names, tapes_have_gaps=_may_leave_gaps(block))
     takers = parameters_of(function)
     given = {Argument(i, takers.at(i).name): x for i, x in enumerate(args)}
     given |= {Argument(name, name): x for name, x in keywords.items()}
@@ -74,6 +73,20 @@ def _traced(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> 
         reason = f"at {traced.catches[0]} it may catch an error that depends on the inputs"
         raise _refusal(function, f"{reason}; test for that case with `if`")
     return traced
+
+
+def _may_leave_gaps(block: Block) -> bool:
+    """Whether a slot of a tape may be read before it is written, and must then be zero.
+
+    A loop's history has none. The derivative of a list has one for each constant item.
+    """
+    steps = [*block.walk()]
+    counters = {step.blocks[0].inputs[0] for step in steps if step.primitive.name == "loop"}
+    return any(
+        not (step.params["fresh"] and counters.intersection(variables(step.inputs[1:2])))
+        for step in steps
+        if step.primitive.name == "store"
+    )
 
 
 def _refusal(function: Any, reason: str) -> CompileError:

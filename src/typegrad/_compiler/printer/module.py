@@ -20,9 +20,9 @@ from typegrad.errors import CompileError
 
 
 class Module:
-    def __init__(self, names: Names, *, tapes_accumulate: bool) -> None:
+    def __init__(self, names: Names, *, tapes_have_gaps: bool) -> None:
         self.names = names
-        self._tapes_accumulate = tapes_accumulate
+        self._tapes_have_gaps = tapes_have_gaps
         self._imports = {"import numpy as np"}
         self._constants: dict[tuple[str, str | None], str] = {}
         self._helpers: dict[Callable[..., Any], tuple[str, str]] = {}
@@ -40,7 +40,7 @@ class Module:
         return "\n\n\n".join([head, *helpers, function]) + "\n"
 
     def tape(self, zero: str) -> str:
-        if not self._tapes_accumulate:
+        if not self._tapes_have_gaps:
             return "{}"
         self._imports.add("from collections import defaultdict")
         return f"defaultdict(lambda: {zero})"
