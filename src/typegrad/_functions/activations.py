@@ -133,7 +133,8 @@ def cross_entropy(logits: CV[C] | RV[C], labels: int | np.integer[Any], /) -> Sc
 def cross_entropy(logits: Any, labels: Any, /) -> Any:
     """A classifier's loss for each row: minus the row's `log_softmax` at its label.
 
-    One vector of logits takes one label. A logit of `-inf` rules its class out.
+    One vector of logits takes one label. A logit of `-inf` rules its class out, and those of `inf`
+    share all of the probability.
     """
     raw = raw_of(logits, "cross_entropy", Matrix, CV, RV)
     positions = integer_data(labels, "cross_entropy")

@@ -11,14 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._core.primitive import OPEN_STAGES, Primitive
+from typegrad._core.primitive import OPEN_STAGES, Composite, Primitive
 from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
 from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, filled
-from typegrad._ops.elementwise import exp, log, stop_gradient
+from typegrad._ops.elementwise import absolute, equal, exp, floor, log, stop_gradient, where
 from typegrad._ops.indexing import in_range, one_hot, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
 from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
+from typegrad._ops.shortcuts import is_surely_false
+from typegrad._ops.transcendental import log1p
+
+# Rounding a sum near 1 costs a result that is smaller than this more than four of its bits.
+_SMALL = 1 / 16
 
 
 def _kept_total(x: Raw, axes: Shape) -> Raw:
@@ -119,9 +124,31 @@ def _normalised(x: Raw, terms: Raw, sums: Raw, axes: Shape) -> Raw:
     return _softmax(terms / restore_axes(sums, x.shape, axes), x, terms, sums, axes=axes)
 
 
+def minus_peak(x: Raw, peak: Raw) -> Raw:
+    """x - peak, where entries of +inf tie with it."""
+    shifted = x - peak
+    return np.where(x == np.inf, 0, shifted)[()] if np.count_nonzero(np.isinf(peak)) else shifted
+
+
+# Unlike `difference`, it gives NaN where all entries are -inf, which rules every class out.
+_minus_peak = Composite(
+    "minus_peak",
+    lambda x, peak: where(equal(x, np.inf), 0.0, x - peak),
+    None,
+    None,
+    evaluate=minus_peak,
+)
+
+
 def _below_peak(x: Raw, axes: Shape) -> Raw:
     x = stop_gradient.unary(x)
-    return x - restore_axes(greatest(x, axes=axes), x.shape, axes)
+    return _minus_peak.binary(x, restore_axes(greatest(x, axes=axes), x.shape, axes))
+
+
+def _exact_log(sums: Raw, terms: Raw, axes: Shape) -> Raw:
+    """The logarithm of the `sums` of `terms`, with the digits that the largest term, 1, hid."""
+    others = total(terms - floor.unary(terms), axes)
+    return log1p.unary(where(sums < 2.0, others, sums - 1.0))
 
 
 def softmax(x: Raw, axes: Shape) -> Raw:
@@ -148,7 +175,11 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
     peak = greatest(constant, axes=axes)
     terms = exp(difference(constant, restore_axes(peak, x.shape, axes)))
     sums = total(terms, axes)
-    return _logsumexp(peak + log.unary(sums), x, terms, sums, axes=axes)
+    value = peak + log.unary(sums)
+    is_small = absolute.unary(value) < _SMALL
+    if not (is_surely_false(is_small) or is_surely_false(is_small & (sums < 1 + _SMALL))):
+        value = peak + _exact_log(sums, terms, axes)
+    return _logsumexp(value, x, terms, sums, axes=axes)
 
 
 def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
@@ -158,7 +189,9 @@ def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
     shifted = _below_peak(x, (1,))
     terms = exp.unary(shifted)
     sums = total(terms, (1,))
-    value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
+    # The loss is small only where the label's term is the 1 that would swallow the others.
+    logs = log1p.unary(total(terms - marks, (1,)))
+    value = logs - take(shifted, np.arange(rows), labels, axis=0)
     return [value, terms, sums, marks]
 
 
