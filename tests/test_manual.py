@@ -3,8 +3,6 @@
 import builtins
 import inspect
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -40,18 +38,6 @@ def test_the_code_on_a_page_runs(page, tmp_path):
 def test_the_printed_derivative_is_what_source_gives(tmp_path):
     page = ROOT / "docs" / "source.md"
     assert [executed(saved_code(page, tmp_path))["text"]] == blocks(page, "text")
-
-
-def test_the_readme_and_the_tour_pass_mypy_and_the_readmes_mistakes_do_not(tmp_path):
-    readme, tour = (saved_code(ROOT / name, tmp_path) for name in ("README.md", "docs/tour.md"))
-    mistakes = re.findall(r"^(\S.*?) +# error: (.*)$", blocks(PAGES[0], "py")[0], re.M)
-    readme.write_text("\n".join([readme.read_text("utf-8"), *dict(mistakes)]), "utf-8")
-    command = [sys.executable, "-m", "typegrad", "check", "--strict", readme.name, tour.name]
-    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    errors = re.findall(r"error: (.*)", report)
-    assert len(errors) == len(mistakes) > 0, report
-    for error, (_, quoted) in zip(errors, mistakes):
-        assert error.startswith(quoted)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,13 +10,13 @@ import typegrad as tg
 
 SIZES = {"A": 2, "B": 3, "C": 4, "D": 5, "P": 6, "Q": 7}
 
-PRELUDE = "".join(f"class {name}(tg.Dim): ...\n" for name in SIZES)
+_DIMENSIONS = "".join(f"class {name}(tg.Dim): ...\n" for name in SIZES)
 PRELUDE = f"""
 import numpy as np
 import typegrad as tg
 from typegrad import CV, RV, Index, M, Scalar, Tensor
 
-{PRELUDE}
+{_DIMENSIONS}
 s = Scalar(2)
 ca, cb = CV[A]([1, 2]), CV[B]([1, 2, 3])
 ra, rb = RV[A]([1, 2]), RV[B]([1, 2, 3])

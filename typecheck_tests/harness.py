@@ -36,7 +36,10 @@ def parse_messages(output):
 
 
 class Mypy:
-    """mypy --strict with the plugin, in a directory of its own whose cache all runs share."""
+    """mypy --strict with the plugin, in a directory of its own whose cache all runs share.
+
+    Filling the cache takes far longer than any check, and a run with other options replaces it.
+    """
 
     def __init__(self, directory):
         self.directory = directory
@@ -55,10 +58,14 @@ class Mypy:
         command = [sys.executable, "-m", module, *arguments]
         return subprocess.run(command, cwd=self.directory, capture_output=True, text=True)
 
-    def check(self, files, *flags):
+    def command(self, *paths):
+        """Run `typegrad check --strict` as someone would who has no configuration file."""
+        return self.run("typegrad", "check", "--config-file=", "--strict", *paths)
+
+    def check(self, files):
         """Write `files`, a dict of names and sources, and return mypy's messages on them."""
         self.write(files)
-        result = self.run("mypy", "--show-traceback", *flags, *files)
+        result = self.run("mypy", "--show-traceback", *files)
         assert result.returncode in (0, 1) and not result.stderr, result.stdout + result.stderr
         return parse_messages(result.stdout)
 

@@ -40,7 +40,7 @@ def test_the_plugin_joins_the_users_configuration(mypy):
 
 def test_it_needs_no_configuration(mypy):
     mypy.write({"bare.py": SETUP + "reveal_type(tg.hessian(norm))\n"})
-    result = mypy.run("typegrad", "check", "--config-file=", "--strict", "bare.py")
+    result = mypy.command("bare.py")
     assert result.returncode == 0
     assert "Matrix[" in result.stdout and "Success" in result.stdout
 
@@ -122,9 +122,11 @@ for cell in [
 """
 
 
-def test_the_extension_checks_each_cell_and_lets_it_run(mypy, monkeypatch):
+def test_the_extension_checks_each_cell_and_lets_it_run(mypy, monkeypatch, tmp_path):
     pytest.importorskip("IPython")
-    monkeypatch.setenv("IPYTHONDIR", str(mypy.directory / "ipython"))
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    # The extension's options would replace the cache that the other tests share.
+    monkeypatch.setenv("MYPY_CACHE_DIR", str(tmp_path / "cache"))
     mypy.write({"ipython_session.py": SESSION})
     result = mypy.run("ipython_session")
     expected = 'line 2: error: "norm" has no parameter "v"; it has "w"  [tg-wrt]\n'

@@ -82,12 +82,20 @@ def disagreement(expression, error, revealed, namespace):
     return None if describes(revealed, value) else f"mypy says {revealed} of a {summary(value)}"
 
 
-@pytest.mark.parametrize("family", [operators, indexing, reductions, rearrangements, functions])
-def test_mypy_predicts_what_happens(family, mypy):
+FAMILIES = [operators, indexing, reductions, rearrangements, functions]
+
+
+@pytest.fixture(scope="module")
+def said(mypy):
+    return predictions(mypy, "agree_kinds", [text for family in FAMILIES for text in family()])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_mypy_predicts_what_happens(family, said):
     namespace = operands()
     found = [
         f"{expression}: {problem}"
-        for expression, said in predictions(mypy, f"agree_{family.__name__}", [*family()]).items()
-        if (problem := disagreement(expression, *said, namespace))
+        for expression in family()
+        if (problem := disagreement(expression, *said[expression], namespace))
     ]
     assert not found, "\n".join(found)

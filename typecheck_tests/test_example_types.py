@@ -2,41 +2,28 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
 import pytest
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 WITH_A_MISTAKE = ["tour.ipynb", "bayesian_regression.ipynb"]
 
 
-@pytest.fixture(scope="module")
-def check(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("mypy")
-
-    def run(*paths):
-        command = [sys.executable, "-m", "typegrad", "check", "--strict", f"--cache-dir={cache}"]
-        return subprocess.run([*command, *paths], capture_output=True, encoding="utf-8", cwd=ROOT)
-
-    return run
-
-
-def test_scripts_and_notebooks_pass(check):
-    run = check(*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.ipynb"))
+def test_scripts_and_notebooks_pass(mypy):
+    run = mypy.command(*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.ipynb"))
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_the_benchmarks_workloads_pass(check):
-    run = check(ROOT / "benchmarks" / "workloads")
+def test_the_benchmarks_workloads_pass(mypy):
+    run = mypy.command(ROOT / "benchmarks" / "workloads")
     assert run.returncode == 0, run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("name", WITH_A_MISTAKE)
-def test_a_notebook_quotes_the_real_message_for_its_mistake(check, tmp_path, name):
+def test_a_notebook_quotes_the_real_message_for_its_mistake(mypy, tmp_path, name):
     notebook = nbformat.read(EXAMPLES / name, as_version=4)
     (mistake,) = [cell for cell in notebook.cells if cell.source.startswith("if TYPE_CHECKING:")]
     mistake.source = mistake.source.partition("# type: ignore")[0]
@@ -44,7 +31,7 @@ def test_a_notebook_quotes_the_real_message_for_its_mistake(check, tmp_path, nam
     for module in EXAMPLES.glob("*.py"):
         shutil.copy(module, tmp_path)
 
-    (message,) = re.findall(r"error: .*", check(tmp_path / name).stdout)
+    (message,) = re.findall(r"error: .*", mypy.command(tmp_path / name).stdout)
 
     explanation = notebook.cells[notebook.cells.index(mistake) + 1].source
     quoted = " ".join(explanation.split("```")[1].removeprefix("text").split())
