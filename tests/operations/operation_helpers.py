@@ -17,3 +17,7 @@ def typed(x):
 
 def as_tuple(result):
     return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape)

@@ -8,7 +8,7 @@ import numpy as np
 from typegrad import CV, RV, M, Scalar, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     """One use of an operation.
 
@@ -28,6 +28,15 @@ class Row:
     @property
     def covers(self):
         return self.name.partition(":")[0].split()
+
+
+def as_in(ours, theirs):
+    """A maker of rows whose `call(module, *args)` reads the same with both modules."""
+
+    def make(name, call, *args, kind=None):
+        return Row(name, lambda *xs: call(ours, *xs), lambda *xs: call(theirs, *xs), args, kind)
+
+    return make
 
 
 def sample(*shape, low=-2.0, high=2.0, seed=0):

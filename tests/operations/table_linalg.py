@@ -2,28 +2,17 @@
 
 import numpy as np
 import scipy.linalg
-from operation_rows import Row, column, matrix, sample, tensor
+from operation_rows import as_in, column, matrix, sample, tensor
 
 from typegrad import CV, RV, M, Scalar, Tensor, linalg
+
+as_in_numpy, as_in_scipy = as_in(linalg, np.linalg), as_in(linalg, scipy.linalg)
 
 
 def dominant(*shape):
     """Well-conditioned matrices that are not symmetric, with well separated eigenvalues."""
     a = sample(*shape, low=-0.6, high=0.6) + np.eye(*shape[-2:]) * (2 + 2 * np.arange(shape[-1]))
     return M(a) if a.ndim == 2 else Tensor(a)
-
-
-def as_in(reference, name, call, *args, kind=None):
-    """A row whose `call(module, *args)` reads the same with `tg.linalg` and with `reference`."""
-    return Row(name, lambda *xs: call(linalg, *xs), lambda *xs: call(reference, *xs), args, kind)
-
-
-def as_in_numpy(*args, kind=None):
-    return as_in(np.linalg, *args, kind=kind)
-
-
-def as_in_scipy(*args, kind=None):
-    return as_in(scipy.linalg, *args, kind=kind)
 
 
 def squares(factors):

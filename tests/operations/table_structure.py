@@ -1,7 +1,7 @@
 """The functions that join, rearrange, gather and multiply values."""
 
 import numpy as np
-from operation_rows import Row, column, matrix, row, scalar, tensor
+from operation_rows import Row, as_in, column, matrix, row, scalar, tensor
 from scipy.spatial.distance import cdist
 
 import typegrad as tg
@@ -11,10 +11,7 @@ IDS = np.array([2, 0, 2, 1, 0])
 LABELS = Index(IDS)
 PICKS = np.array([[1, 0], [2, 2], [0, 3]])
 
-
-def as_in_numpy(name, call, *args, kind=None):
-    """A row whose `call(module, *args)` reads the same with typegrad and with NumPy."""
-    return Row(name, lambda *xs: call(tg, *xs), lambda *xs: call(np, *xs), args, kind)
+as_in_numpy = as_in(tg, np)
 
 
 def einsum(subscripts, *args, kind=None):

@@ -273,12 +273,12 @@ def test_the_null_space_has_a_derivative(mode):
         null = linalg.svd(a).Vh[1:]
         return null.T @ null
 
-    def expected(a):
-        return M.eye(3) - a.T @ a / (a * a).sum()
-
-    for a in (M([[1, 2, -2]]), M([[1, 0, 0]])):
-        result = derive(projector, mode=mode)(a).numpy()
-        np.testing.assert_allclose(result, derive(expected)(a).numpy(), atol=1e-14)
+    # The projector is 1 - v v' / s, where v is the only row and s = v' v.
+    for v in np.array([[1.0, 2, -2], [1, 0, 0]]):
+        s, moved = v @ v, np.einsum("ki,j->kij", np.eye(3), v)
+        expected = 2 * np.einsum("k,i,j->kij", v, v, v) / s**2 - (moved + moved.mT) / s
+        result = derive(projector, mode=mode)(M([v])).numpy()
+        np.testing.assert_allclose(result, [expected], atol=1e-14)
 
 
 def test_positions_may_differ_between_calls_and_elements(compiled_or_not):
@@ -300,3 +300,7 @@ def test_a_batched_search_agrees_with_numpy(side, length):
     points = np.array([-INF, 0, 1, 1.5, 2, 5, INF, NAN])
     found = tg.vmap(lambda x: tg.searchsorted(CV(table), x, side))(CV(points))
     np.testing.assert_array_equal(found.numpy(), np.searchsorted(table, points, side))
+
+
+def test_eigenvalues_alone_do_not_overlook_a_nan():
+    assert np.isnan(linalg.eigvalsh(M([[NAN, 0], [0, 1]])).numpy()).any()

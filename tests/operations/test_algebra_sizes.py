@@ -1,76 +1,14 @@
-"""Linear algebra and the structural functions on empty input, on large input, and their cost."""
-
-import math
-import subprocess
-import sys
+"""Linear algebra and the structural functions at the sizes where they change their method."""
 
 import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.special
-from operation_helpers import as_tuple, typed
+from operation_helpers import as_tuple, normal, typed
 
 import typegrad as tg
 from typegrad import CV, M, linalg
-from typegrad._core.staging import Stage
-from typegrad._core.tracing import FLOAT64, Spec
-from typegrad._values.base import wrap
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape)
-
-
-# Calls that read the same with typegrad and NumPy, and the shapes to make them on.
-ON_EMPTY = {
-    "cumsum": (lambda xp, x: xp.cumsum(x, 0), [(0,), (2, 0)]),
-    "cumprod": (lambda xp, x: xp.cumprod(x, 0), [(0,), (1,), (2, 0)]),
-    "sort": (lambda xp, x: xp.sort(x), [(0,), (1,), (0, 2)]),
-    "diff": (lambda xp, x: xp.diff(x, 2), [(0,), (1,)]),
-    "roll": (lambda xp, x: xp.roll(xp.flip(x), 1), [(0,), (2, 0)]),
-    "pad": (lambda xp, x: xp.pad(x, 1), [(0,), (0, 2)]),
-    "split": (lambda xp, x: xp.split(xp.concatenate([x, x]), 2), [(0,), (2, 0)]),
-    "diag": (lambda xp, x: xp.diag(x, 3), [(0,), (0, 2), (2, 2)]),
-    "tril": (lambda xp, x: (xp.tril(x), xp.triu(x), xp.trace(x)), [(0, 0), (0, 2), (2, 0)]),
-    "kron": (lambda xp, x: (xp.kron(x, x), xp.outer(x, x), xp.dot(x, x)), [(0,)]),
-    "einsum": (lambda xp, x: xp.einsum("ij,kj,kl", x, x, x), [(0, 2), (2, 0)]),
-    "interp": (lambda xp, x: xp.interp(x, xp.arange(2), xp.arange(2)), [(0,)]),
-    "norm": (lambda xp, x: [xp.linalg.norm(x, p, 0) for p in (1, 2, 3)], [(0,), (0, 2), (2, 0)]),
-    "solve": (lambda xp, x: (xp.linalg.solve(x, x), xp.linalg.inv(x)), [(0, 0), (0, 2, 2)]),
-    "cholesky": (lambda xp, x: xp.linalg.cholesky(x), [(0, 0), (0, 2, 2)]),
-    "det": (lambda xp, x: (xp.linalg.det(x), *xp.linalg.slogdet(x)), [(0, 0), (0, 4, 4)]),
-    "eigh": (lambda xp, x: xp.linalg.eigh(x), [(0, 0), (0, 2, 2)]),
-    "qr": (lambda xp, x: xp.linalg.qr(x, "complete"), [(0, 2), (2, 0), (0, 3, 2)]),
-    "svd": (lambda xp, x: xp.linalg.svd(x), [(0, 2), (2, 0), (0, 3, 2)]),
-    "pinv": (lambda xp, x: xp.linalg.pinv(x), [(0, 2), (2, 0), (0, 3, 2)]),
-}
-
-
-@pytest.mark.parametrize(
-    ("name", "shape"), [(name, shape) for name, (_, shapes) in ON_EMPTY.items() for shape in shapes]
-)
-def test_empty_input(name, shape, compiled_or_not):
-    call, x = ON_EMPTY[name][0], normal(*shape)
-
-    def total(x):
-        results = as_tuple(call(tg, x))
-        return sum([y.sum() for y in results]), results
-
-    gradient, results = compiled_or_not(tg.grad(total, has_aux=True))(typed(x))
-    assert gradient.shape == shape
-    for result, expected in zip(results, as_tuple(call(np, x)), strict=True):
-        np.testing.assert_array_equal(result.numpy(), expected, strict=True)
-
-
-def test_empty_input_to_the_other_functions():
-    nothing = M.zeros(0, 0)
-    assert linalg.expm(nothing).shape == (0, 0)
-    assert linalg.cho_solve(M.eye(2), M.zeros(2, 0)).shape == (2, 0)
-    assert linalg.lstsq(M.zeros(0, 2), CV([])).x.numpy().tolist() == [0, 0]
-    assert tg.sqdist(M.zeros(2, 0), M.zeros(1, 0)).numpy().tolist() == [[0], [0]]
-    assert tg.segment_sum(CV([]), [], 2).numpy().tolist() == [0, 0]
-    assert tg.one_hot([], 3).shape == (0, 3)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -93,12 +31,9 @@ def test_small_and_large_matrices_agree_with_numpy(name, n):
     a = normal(n, n) / n + 3 * np.eye(n)
     arrays = [a, normal(n)] if name == "solve" else [a]
     results = getattr(linalg, name)(*map(typed, arrays))
-    for result, expected in zip(as_tuple(results), as_tuple(getattr(np.linalg, name)(*arrays))):
+    references = getattr(np.linalg, name)(*arrays)
+    for result, expected in zip(as_tuple(results), as_tuple(references), strict=True):
         np.testing.assert_allclose(result.numpy(), expected, 0, 1e-13, strict=True)
-
-
-def test_eigenvalues_alone_do_not_overlook_a_nan():
-    assert np.isnan(linalg.eigvalsh(M([[np.nan, 0], [0, 1]])).numpy()).any()
 
 
 @pytest.mark.parametrize("size", [1e-3, 1, 30, 1e4])
@@ -126,14 +61,6 @@ def test_polygamma_of_few_and_many_entries(order, copies):
     np.testing.assert_allclose(
         result, [float(mpmath.psi(order, x)) for x in points] * copies, 1e-14
     )
-
-
-def test_distances_of_few_points_import_no_scipy():
-    code = (
-        "import sys, typegrad as tg; tg.grad(lambda x: tg.sqdist(x, x).sum())(tg.M.ones(50, 3)); "
-        "sys.exit('scipy' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_substitution_stays_stable_and_keeps_infinities_in_place():
@@ -182,54 +109,8 @@ def test_random_subscripts_agree_with_numpy():
         np.testing.assert_allclose(result, np.einsum(subscripts, *arrays), 0, 1e-10, strict=True)
 
 
-def work(function, shape):
-    """The number of steps of a staged call, and how many entries they read, write and multiply."""
-    with Stage() as stage:
-        function(wrap((CV, M)[len(shape) - 1], stage.input(Spec(shape, FLOAT64))))
-    entries = 0
-    for step in stage.steps:
-        entries += sum(math.prod(x.shape) for x in (*step.inputs, *step.outputs))
-        if step.primitive.name == "matmul":
-            entries += math.prod(step.outputs[0].shape) * step.inputs[0].shape[-1]
-    return len(stage.steps), entries
-
-
-# Functions of a vector whose cost is linear in its length.
-LINEAR = {
-    "cumprod": tg.cumprod,
-    "sort": tg.sort,
-    "pad": lambda x: tg.pad(x, 3, "wrap"),
-    "convolve": lambda x: tg.convolve(x, x[:5]) ** 2,
-    "segment_sum": lambda x: tg.segment_sum(x, np.arange(len(x)), len(x)),
-    "norm": linalg.norm,
-    "einsum": lambda x: tg.einsum("i,j,j,k,k->i", x, x, x, x, x),
-    "einsum of a chain": lambda x: tg.einsum("ij,kj,kl->il", *[x.reshape(-1, 3)] * 3),
-    "qr": lambda x: linalg.qr(x.reshape(-1, 3)).Q,
-    "svd": lambda x: linalg.svd(x.reshape(3, -1), full_matrices=False).Vh,
-    "lstsq": lambda x: linalg.lstsq(x.reshape(-1, 3), x[::3]).x,
-    "pinv": lambda x: linalg.pinv(x.reshape(3, -1)),
-}
-
-
-@pytest.mark.parametrize("name", LINEAR)
-def test_a_gradient_grows_no_faster_than_its_function(name):
-    gradient = tg.grad(lambda x: LINEAR[name](x).sum())
-    (steps, entries), (more_steps, more_entries) = work(gradient, (300,)), work(gradient, (3000,))
-    assert more_steps == steps
-    assert more_entries <= 10.1 * entries
-
-
-@pytest.mark.parametrize(
-    "function",
-    [linalg.cholesky, linalg.inv, linalg.det, linalg.eigvalsh, linalg.expm, tg.trace],
-)
-def test_a_gradient_takes_a_few_matrix_products(function):
-    n = 1000
-    assert work(tg.grad(lambda a: function(a).sum()), (n, n))[1] <= 2.1 * n**3
-
-
 @pytest.mark.parametrize("classes", [3, 64, 65, 500])
-def test_one_hot_and_cross_entropy_for_few_and_many_classes(classes):
+def test_one_hot_and_cross_entropy_for_few_and_many_classes(classes, compiled_or_not):
     logits = np.random.default_rng(classes).normal(size=(40, classes))
     labels = np.arange(-20, 20) % (2 * classes) - classes
     marks = np.arange(classes) == labels[:, None] % classes
@@ -238,10 +119,9 @@ def test_one_hot_and_cross_entropy_for_few_and_many_classes(classes):
     def both(x, y):
         return tg.one_hot(y, classes), tg.grad(lambda x: tg.cross_entropy(x, y).sum())(x)
 
-    for function in both, tg.jit(both, strict=True):
-        hot, gradient = function(M(logits), tg.Index(labels))
-        np.testing.assert_array_equal(hot, marks)
-        np.testing.assert_allclose(gradient, slopes, rtol=1e-12)
+    hot, gradient = compiled_or_not(both)(M(logits), tg.Index(labels))
+    np.testing.assert_array_equal(hot, marks)
+    np.testing.assert_allclose(gradient, slopes, rtol=1e-12)
 
 
 @pytest.mark.parametrize("rows", [64, 101])

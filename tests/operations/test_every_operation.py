@@ -79,12 +79,12 @@ class Line:
             np.testing.assert_allclose(result.numpy(), expected, tolerance, tolerance)
 
 
-line_of = functools.cache(lambda index, dtype: Line(ROWS[index], dtype))
+line_of = functools.cache(Line)
 
 
 @pytest.fixture
 def line(row, dtype):
-    return line_of(next(i for i, other in enumerate(ROWS) if other is row), dtype)
+    return line_of(row, dtype)
 
 
 def tower(function, modes):
@@ -145,9 +145,9 @@ def test_jacobian_of_a_batch_in_each_argument_alone(row, line):
 
         alone = Line(row, np.float64)
         alone.steps = [v if i == position else 0 * v for i, v in enumerate(line.steps)]
+        expected = alone.derivatives()[1] * np.eye(3)
         for mode in ("forward", "reverse"):
             jacobian = tg.jacobian(lambda ts: tg.vmap(moved)(ts), mode=mode)(ts).numpy()
-            expected = alone.derivatives()[1] * np.eye(3)
             np.testing.assert_allclose(jacobian, expected, rtol=1e-7, atol=1e-7)
 
 

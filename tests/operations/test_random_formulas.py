@@ -68,7 +68,8 @@ def test_smooth_formulas(seed):
     x = CV(np.random.default_rng(seed).normal(size=4))
     check_derivatives(formula, x)
     expected = joined(derivatives(formula, "forward")(x))
-    for function in (derivatives(formula, "reverse"), tg.jit(derivatives(formula, "auto"))):
+    compiled = tg.jit(derivatives(formula, "auto"), strict=True)
+    for function in (derivatives(formula, "reverse"), compiled):
         np.testing.assert_allclose(joined(function(x)), expected, rtol=1e-8, atol=1e-10)
 
 

@@ -109,18 +109,21 @@ def test_bad_options_are_named():
         tg.special.polygamma(-1, 2.0)
 
 
-def test_scipy_is_imported_only_at_first_use():
-    code = "import sys, typegrad; typegrad.sigmoid(1); sys.exit('scipy' in sys.modules)"
+def test_sigmoid_and_the_distances_of_few_points_import_no_scipy():
+    code = (
+        "import sys, typegrad as tg; tg.sigmoid(1); "
+        "tg.grad(lambda x: tg.sqdist(x, x).sum())(tg.M.ones(50, 3)); "
+        "sys.exit('scipy' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-@pytest.mark.parametrize("run", [lambda f: f, tg.jit])
-def test_cross_entropy_checks_its_labels(run):
-    loss, logits = run(lambda x, labels: tg.cross_entropy(x, labels)), tg.M.zeros(2, 3)
+def test_cross_entropy_checks_its_labels(compiled_or_not):
+    loss, logits = compiled_or_not(lambda x, labels: tg.cross_entropy(x, labels)), M.zeros(2, 3)
     with pytest.raises(tg.OutOfRangeError, match="index 3 is out of range"):
         loss(logits, tg.Index([0, 3]))
-    with pytest.raises(tg.ShapeError, match="one label per row"):
+    with pytest.raises(ShapeError, match="one label per row"):
         loss(logits, tg.Index([0, 1, 2]))
-    with pytest.raises(tg.KindError, match="takes integers"):
-        loss(logits, tg.CV([0, 1]))
-    assert loss(tg.M.zeros(0, 3), tg.Index([])).shape == (0,)
+    with pytest.raises(KindError, match="takes integers"):
+        loss(logits, CV([0, 1]))
+    assert loss(M.zeros(0, 3), tg.Index([])).shape == (0,)
