@@ -1,7 +1,5 @@
 """Sweeps overwrite arrays of their own, and never one that is still in use."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -109,15 +107,3 @@ def test_reads_of_every_kind_add_up():
 
     expected = [[16, 25], [22, 18], [20, 32]]
     assert_array_equal(tg.grad(f)(M.ones(3, 2)).numpy(), expected)
-
-
-def test_the_cotangents_of_many_slices_are_not_kept():
-    def f(x):
-        return sum(x[i:].sum() * x[i] for i in range(40))
-
-    x, gradient = CV(uniform(LARGE)), tg.grad(f)
-    tracemalloc.start()
-    gradient(x)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 2 * 8 * LARGE

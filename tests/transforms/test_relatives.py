@@ -163,7 +163,7 @@ def test_an_integer_that_has_a_gradient_is_mapped():
     assert flat(stepped) == [1, -1]
 
 
-@pytest.mark.parametrize("outer", [lambda f: f, tg.jit])
+@pytest.mark.parametrize("outer", [lambda f: f, tg.jit(strict=True)], ids=["plain", "jit"])
 def test_vmap_gives_an_index_only_for_a_result_annotated_int(outer):
     def largest(x: CV) -> int:
         return x.argmax()

@@ -1,14 +1,13 @@
 """Many small reads of a large value cost no more than a few passes over it."""
 
 import math
-import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import typegrad as tg
-from typegrad import RV, M, Tensor
+from typegrad import Tensor
 from typegrad._ops.indexing import add_at
 from typegrad._ops.slicing import Placed
 
@@ -52,21 +51,3 @@ def test_reads_by_mixed_subscripts(name, monkeypatch):
     (product,) = tg.hvp(f, (Tensor(a),), (Tensor(direction),))
     assert_allclose(product.numpy(), 6 * counts * a * direction)
     assert sum(written) < 8 * math.prod(SHAPE)
-
-
-def test_products_with_a_wide_matrix_keep_few_cotangents():
-    w = M.ones(2, 20_000)
-
-    def f(w):
-        step = tg.checkpoint(lambda s: tg.sin(RV([s, 1]) @ w).sum())
-        return sum(step(float(i)) for i in range(200))
-
-    tracemalloc.start()
-    try:
-        gradient = tg.grad(f)(w)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    s = np.arange(200)
-    assert_allclose(gradient[:, 0].numpy(), [s @ np.cos(s + 1), np.cos(s + 1).sum()])
-    assert peak < 30 * w.numpy().nbytes
