@@ -28,8 +28,15 @@ def test_all_problems_reach_the_certified_parameters(data_folder):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_the_script_fits_a_folder(tmp_path, run_example, newline):
+def test_a_problem_is_read_with_either_line_ending(tmp_path, newline):
     (tmp_path / "DanWood.dat").write_text(POWER_LAW, newline=newline)
+    (problem,) = nist.read_problems(tmp_path)
+    np.testing.assert_array_equal(problem.certified, [2, 3])
+    np.testing.assert_allclose(nist.fit(problem, problem.starts[1]), [2, 3], rtol=1e-6)
+
+
+def test_the_script_fits_a_folder(tmp_path, run_example):
+    (tmp_path / "DanWood.dat").write_text(POWER_LAW)
     run = run_example("nist.py", tmp_path)
     assert run.returncode == 0, run.stderr
     assert "1 of 1 reach" in run.stdout
