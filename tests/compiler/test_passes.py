@@ -42,7 +42,7 @@ def test_neutral_operands_and_signs_vanish():
 
 
 def test_a_product_with_zero_is_kept_for_the_nan_that_it_may_give():
-    assert np.isnan(tg.jit(lambda x: x * 0)(Scalar(np.inf)).item())
+    assert np.isnan(tg.jit(lambda x: x * 0, strict=True)(Scalar(np.inf)).item())
 
 
 def test_moves_of_entries_merge_or_cancel():
@@ -146,7 +146,8 @@ def test_thin_products_are_summed_after_the_loop(layer, batch):
 
 
 def test_zeros_of_both_signs_are_not_one_number():
-    assert tg.jit(lambda x: x / CV([0.0, -0.0]))(CV([1, 1])).numpy().tolist() == [np.inf, -np.inf]
+    compiled = tg.jit(lambda x: x / CV([0.0, -0.0]), strict=True)
+    assert compiled(CV([1, 1])).numpy().tolist() == [np.inf, -np.inf]
 
 
 @pytest.mark.parametrize(("n", "columns"), [(1, 20_000), (5, 4000), (45, 1), (45, 30), (400, 2)])

@@ -1,11 +1,17 @@
-"""Compares a function with its compiled form."""
+"""Compares a function with its compiled form, and loads functions from text."""
 
 import dataclasses
+import importlib.util
 
 import numpy as np
 
 import typegrad as tg
 from typegrad._values.base import Value
+
+# Inputs that take different paths, and data for functions to read from outside.
+POINTS = [tg.Scalar(x) for x in (0.7, -1.3, 2.9, 0.15, 6.2, -0.4)]
+WEIGHTS = tg.CV(np.linspace(-1.0, 2.0, 40))
+LISTED = [0.1 * k for k in range(100)]
 
 
 def assert_same(actual, expected, *, rtol=1e-9, atol=1e-12):
@@ -68,3 +74,12 @@ def printed(text):
     namespace = {}
     exec(text, namespace)
     return list(namespace.values())[-1]
+
+
+def imported(path, text):
+    """The module that `text` is, once it has been written to `path`."""
+    path.write_text(text)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

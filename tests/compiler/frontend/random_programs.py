@@ -1,9 +1,9 @@
 """Seeded random programs with nested loops, branches and early exits."""
 
-import importlib.util
 import random
 
 import numpy as np
+from jit_helpers import imported
 
 import typegrad as tg
 
@@ -117,10 +117,7 @@ def load_programs(seeds, directory):
     """The programs for `seeds`, by seed, from a module that is written into `directory`."""
     path = directory / f"programs_from_{seeds[0]}.py"
     imports = "import typegrad as tg\nfrom typegrad import CV, Scalar"
-    path.write_text("\n\n\n".join([imports, *map(program_text, seeds)]) + "\n")
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = imported(path, "\n\n\n".join([imports, *map(program_text, seeds)]) + "\n")
     return {seed: getattr(module, f"program_{seed}") for seed in seeds}
 
 

@@ -42,7 +42,7 @@ def test_it_looks_like_the_function():
     assert list(inspect.signature(cube).parameters) == ["x"]
     assert cube.__doc__ == "The cube of a positive number."
     assert_same([cube(2), cube(x=np.float32(2))], [Scalar(8), Scalar(8, np.float32)])
-    with pytest.raises(TypeError, match="x"):
+    with pytest.raises(TypeError, match=r"missing .* 'x'"):
         cube()
 
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 import pytest
-from jit_helpers import agree, assert_same, printed, variants
+from jit_helpers import agree, assert_same, variants
 
 import typegrad as tg
 from typegrad import CV
@@ -65,7 +65,7 @@ def test_only_the_last_of_a_few_equal_writes_has_a_derivative():
         return CV.zeros(50).at[places].set(v).sum()
 
     gradient = tg.grad(written, wrt="v")
-    for function in (gradient, tg.jit(gradient)):
+    for function in (gradient, tg.jit(gradient, strict=True)):
         assert_same(function(CV.ones(4), tg.Index([7, 3, 7, -47])), CV([0, 0, 1, 1]))
 
 
@@ -111,18 +111,6 @@ def test_transforms_of_one_function_are_told_apart():
     agree(lambda slope: slope(X, 2 * X), *slopes)
 
 
-def test_source_refuses_a_handler_that_only_some_inputs_reach():
-    def lookup(x, i):
-        try:
-            return x[i]
-        except IndexError:
-            return x[0]
-
-    agree(lookup, (X, 3), (X, 4))
-    with pytest.raises(tg.CompileError, match="may catch an error"):
-        tg.source(lookup, X, 3)
-
-
 @pytest.mark.parametrize("search", [bisect.bisect_left, bisect.bisect_right])
 def test_a_table_is_searched_without_guards(search):
     knots, heights = [-1.0, 0.0, 0.0, 0.5], [1.0, 2.0, 3.0, 4.0, 5.0]
@@ -143,16 +131,6 @@ def test_functions_of_a_counter_keep_the_loop():
 
     agree(series, X)
     assert "unrolled" not in tg.explain(series, X)
-
-
-def test_source_prints_a_search_that_counts_without_end():
-    def halvings(t):
-        for k in itertools.count():
-            if t < 1:
-                return t * k
-            t = t / 2
-
-    assert printed(tg.source(halvings, tg.Scalar(3)))(40.0) == 40 / 64 * 6
 
 
 def test_a_long_list_of_tuples_is_one_input_for_each_column():

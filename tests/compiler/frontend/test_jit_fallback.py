@@ -7,6 +7,7 @@ import math
 import random
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,7 +176,8 @@ def test_deep_recursion_still_works():
 def test_an_error_of_the_function_is_no_reason_to_warn():
     with warnings.catch_warnings(action="error"), pytest.raises(tg.ShapeError) as caught:
         tg.jit(lambda a, b: a + b)(CV([1]), CV([1, 2]))
-    ours = [entry for entry in caught.traceback if "src/typegrad" in entry.path.as_posix()]
+    package = Path(tg.__file__).parent
+    ours = [entry for entry in caught.traceback if entry.path.is_relative_to(package)]
     assert len(ours) <= 3
 
 
@@ -220,14 +222,6 @@ def test_a_call_that_machine_code_gives_up_on_is_reported(function):
     assert runs_compiled(strict, X, 1)
 
 
-def series(x):
-    total, factorial = 0.0, 1
-    for k in range(1, 30):
-        factorial *= k
-        total += x**k / factorial
-    return total
-
-
 def first_above(x, level):
     found = None
     for t in x:
@@ -241,7 +235,6 @@ def first_above(x, level):
 @pytest.mark.parametrize(
     ("function", "calls"),
     [
-        (series, [(X,)]),
         (lambda x, i: x[i : i + 3].mean(), [(CV(range(5)), i) for i in (0, 1, 3, -4)]),
         (first_above, [(CV(range(12)), Scalar(level)) for level in (3, 20)]),
         (lambda t: math.exp(t) + math.log(-t), [(-1.0,), (math.nan,), (-math.inf,)]),

@@ -152,8 +152,7 @@ def test_the_object_behind_wrt_self():
     gradient = tg.derive(lambda x: model(x) ** 2)
     in_self = tg.derive(model, wrt="self")
     follows(lambda x: in_self(x).weight + gradient(x), lambda: setattr(model, "weight", Scalar(5)))
-    squared = tg.jit(tg.derive(model, wrt="self"), strict=True)
-    assert_same(squared(3.0).weight, Scalar(18))
+    assert_same(tg.jit(in_self, strict=True)(3.0).weight, Scalar(18))
 
 
 def test_an_attribute_that_appears():
@@ -286,7 +285,7 @@ def test_any_layout_of_an_array(matrix):
 def test_bad_arrays_raise_as_uncompiled(bad):
     compiled = tg.jit(total, strict=True)
     compiled(np.ones(4), BASE)
-    with pytest.raises((tg.KindError, tg.ShapeError), match="m"):
+    with pytest.raises((tg.KindError, tg.ShapeError), match=r"^m: "):
         compiled(np.ones(4), bad)
 
 

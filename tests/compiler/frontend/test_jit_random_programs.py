@@ -25,6 +25,7 @@ def test_compiled_programs_agree_on_other_paths(first, tmp_path):
                     continue
                 compared += 1
                 assert_same(compiled(*args), expected, rtol=1e-7, atol=1e-9)
+                # `tree_map` turns the printed code's floats and arrays into values.
                 result = tg.tree_map(lambda x: x, from_source(*(x.numpy() for x in args)))
                 assert_same(result, expected, rtol=1e-7, atol=1e-9)
             assert variants(compiled) == 1

@@ -57,7 +57,9 @@ def test_loops_over_growing_slices_stay_loops(name):
 
 @pytest.mark.parametrize("name", UNROLLED)
 def test_other_uses_of_growing_slices_are_unrolled(name):
-    agree(summed(UNROLLED[name]), *vectors(11))
+    function = summed(UNROLLED[name])
+    assert "unrolled" in tg.explain(function, vectors(11)[0])
+    agree(function, *vectors(11))
 
 
 def test_a_slice_may_outlive_its_loop():
@@ -70,7 +72,7 @@ def test_a_slice_may_outlive_its_loop():
 
 
 def test_the_maximum_of_an_empty_slice_raises():
-    with pytest.raises(tg.TypegradError):
+    with pytest.raises(tg.ShapeError, match="at least one element"):
         tg.jit(summed(lambda x, i: x[: 5 - i].max()), strict=True)(vectors(12)[0])
 
 

@@ -2,12 +2,13 @@
 
 import ast
 import enum
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from jit_helpers import printed
+from jit_helpers import agree, printed
 
 import typegrad as tg
 from typegrad import CV, M, Scalar, derive
@@ -237,3 +238,26 @@ def test_a_derivative_is_named_after_its_parameter_whatever_its_layout(example):
     assert "return d_weights\n" in tg.source(
         tg.grad(lambda weights: tg.sin(weights).sum() ** 2), example
     )
+
+
+def test_a_handler_that_only_some_inputs_reach_is_refused():
+    def lookup(x, i):
+        try:
+            return x[i]
+        except IndexError:
+            return x[0]
+
+    x = CV(np.linspace(1, 2, 50))
+    agree(lookup, (x, 3), (x, 4))
+    with pytest.raises(tg.CompileError, match="may catch an error"):
+        tg.source(lookup, x, 3)
+
+
+def test_a_search_that_counts_without_end_is_printed():
+    def halvings(t):
+        for k in itertools.count():
+            if t < 1:
+                return t * k
+            t = t / 2
+
+    assert printed(tg.source(halvings, Scalar(3)))(40.0) == 40 / 64 * 6

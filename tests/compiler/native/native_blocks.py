@@ -18,6 +18,11 @@ def staged(function, *args):
     return stage.finish(outputs if isinstance(outputs, list | tuple) else [outputs]).block
 
 
+def compiled(function, *args):
+    """The entry to the machine code of a function, for arguments like these."""
+    return compile_block(staged(function, *args))
+
+
 def scheduled(function, *args, kind=object):
     """The statements of one kind that a function is compiled to, nested ones included."""
     statements = walk(schedule(lower(staged(function, *args))))

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from native_blocks import assert_agrees, small_integers, staged
+from native_blocks import assert_agrees, compiled, small_integers
 
-from typegrad._compiler.native import compile_block, runtime
+from typegrad._compiler.native import runtime
 from typegrad._core.tracing import PRIMITIVES
 from typegrad._ops import determinants, distances, sequences  # noqa: F401 (They fill PRIMITIVES.)
 
@@ -29,7 +29,7 @@ def test_determinants(name, shape):
 def test_determinants_at_the_edges(dtype):
     singular, scaled = [[1, 2, 3], [2, 4, 6], [0, 1, 5]], np.diag([1e30, 1e30, -1e-35])
     a = np.array([singular, scaled, np.diag([1, np.nan, 1])], dtype)
-    (result,) = compile_block(staged(PRIMITIVES["det"], a))(a)
+    (result,) = compiled(PRIMITIVES["det"], a)(a)
     np.testing.assert_allclose(result, [0, -1e25, np.nan], rtol=1e-4)
     assert_agrees(PRIMITIVES["slogdet"], a[:2], rtol=1e-6)
 
@@ -40,7 +40,7 @@ def test_determinants_at_the_edges(dtype):
 )
 def test_squared_distances_do_not_cancel(dtype, batch, m, n, coordinates):
     x, y = (small_integers(k, *batch, k, coordinates, dtype=dtype) + 10**6 for k in (m, n))
-    (result,) = compile_block(staged(PRIMITIVES["sqdist"], x, y))(x, y)
+    (result,) = compiled(PRIMITIVES["sqdist"], x, y)(x, y)
     np.testing.assert_array_equal(result, ((x[..., None, :] - y[..., None, :, :]) ** 2).sum(-1))
 
 
@@ -55,5 +55,5 @@ def test_convolution(full, batch, n, m):
 @pytest.mark.parametrize("dtype", PRECISIONS)
 def test_padding_never_meets_an_infinity(dtype):
     a, b = np.arange(1, 19, dtype=dtype).reshape(2, 9), np.array([[1, 2, 3], [1, np.inf, 1]], dtype)
-    (result,) = compile_block(staged(partial(sequences.convolve, full=True), a, b))(a, b)
+    (result,) = compiled(partial(sequences.convolve, full=True), a, b)(a, b)
     np.testing.assert_array_equal(result, list(map(np.convolve, a, b)))

@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from native_blocks import assert_agrees, small_integers, staged
+from native_blocks import assert_agrees, compiled, small_integers
 
-from typegrad._compiler.native import compile_block
 from typegrad._compiler.status import FAILED, MISSED, UNSAFE
 from typegrad._core.primitive import Elementwise
 from typegrad._core.structured import stage_cond
@@ -40,7 +39,7 @@ def test_edge_cases(values, dtype, binary, unary):
 
     xs, ys = all_pairs(values, dtype)
     in_vectors = assert_agrees(function, xs, ys)
-    on_scalars = compile_block(staged(function, xs[0], ys[0]))
+    on_scalars = compiled(function, xs[0], ys[0])
     np.testing.assert_equal(list(zip(*map(on_scalars, xs, ys))), [tuple(r) for r in in_vectors])
 
 
@@ -85,7 +84,7 @@ def test_extremes_see_nan(size):
 @pytest.mark.parametrize("shape", [(2_000_000,), (700_000, 3)])
 def test_long_float32_sums_stay_accurate(shape):
     x = np.full(shape, 0.1, np.float32)
-    (total,) = compile_block(staged(lambda x: shaping.total(x, [0]), x))(x)
+    (total,) = compiled(lambda x: shaping.total(x, [0]), x)(x)
     np.testing.assert_allclose(total, shape[0] * np.float64(np.float32(0.1)), rtol=2e-7)
 
 
@@ -93,7 +92,7 @@ def test_long_float32_sums_stay_accurate(shape):
 @pytest.mark.parametrize("culprit", [5, -6, 2**63 - 1, -(2**63)])
 def test_an_index_out_of_range_fails(shape, culprit):
     x, index = np.arange(5.0), np.full(shape, -5)
-    entry = compile_block(staged(lambda x, i: ops.exp(indexing.take(x, i, axis=0)), x, index))
+    entry = compiled(lambda x, i: ops.exp(indexing.take(x, i, axis=0)), x, index)
     np.testing.assert_array_equal(entry(x, index)[0], np.ones(shape))
     index.flat[-1] = culprit
     assert entry(x, index) == FAILED
@@ -101,10 +100,7 @@ def test_an_index_out_of_range_fails(shape, culprit):
 
 def test_any_index_into_an_empty_array_fails():
     x, index = np.empty(0), np.zeros(9, np.int64)
-    assert (
-        compile_block(staged(lambda x, i: indexing.take(x, i, axis=0), x, index))(x, index)
-        == FAILED
-    )
+    assert compiled(lambda x, i: indexing.take(x, i, axis=0), x, index)(x, index) == FAILED
 
 
 def test_checks_and_guards_end_the_run_in_their_order():
@@ -115,7 +111,7 @@ def test_checks_and_guards_end_the_run_in_their_order():
         )
         return x
 
-    entry = compile_block(staged(function, np.ones(20)))
+    entry = compiled(function, np.ones(20))
     assert isinstance(entry(np.ones(20)), tuple)
     assert (entry(np.full(20, 3.0)), entry(np.full(20, 9.0))) == (FAILED, MISSED)
 
@@ -123,7 +119,7 @@ def test_checks_and_guards_end_the_run_in_their_order():
 @pytest.mark.parametrize("size", [1, 11, 100_003])
 def test_an_unexpected_nan_is_unsafe_but_one_in_an_unused_lane_is_not(size):
     x = np.ones(size)
-    entry = compile_block(staged(lambda x: ops.expect_number(x / x), x))
+    entry = compiled(lambda x: ops.expect_number(x / x), x)
     np.testing.assert_array_equal(entry(x)[0], x)
     x[-1] = 0
     assert entry(x) == UNSAFE
@@ -155,7 +151,7 @@ def test_a_branch_whose_results_are_empty_still_runs_its_checks():
 
         return stage_cond(ops.less(0.0, x), checked, lambda: [nothing])
 
-    entry = compile_block(staged(function, np.float64(1), np.empty(0)))
+    entry = compiled(function, np.float64(1), np.empty(0))
     assert entry(1.0, np.empty(0))[0].shape == (0,)
     assert entry(3.0, np.empty(0)) == FAILED
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from native_blocks import assert_agrees, scheduled, small_integers, staged
+from native_blocks import assert_agrees, compiled, scheduled, small_integers, staged
 
-from typegrad._compiler.native import compile_block
 from typegrad._compiler.native.emission.program import emit_program
 from typegrad._compiler.native.lowering import lower
 from typegrad._compiler.native.runtime import Module, host
@@ -71,7 +70,7 @@ def test_a_tall_matrix_is_read_in_one_pass_with_the_same_result_each_time():
     x, w = np.random.default_rng(0).random((20_001, 20)), np.linspace(0, 1, 20)
     (first,) = assert_agrees(gradient, x, w, rtol=1e-12)
     assert len(scheduled(gradient, x, w, kind=Tiled)) == 1
-    entry = compile_block(staged(gradient, x, w))
+    entry = compiled(gradient, x, w)
     assert all((entry(x, w)[0] == first).all() for _ in range(20))
 
 
@@ -158,16 +157,20 @@ def test_a_tape_grows_without_a_bound_and_reads_zero_where_unwritten():
     assert_agrees(function, small_integers(0, 9))
 
 
-def test_equal_kernels_are_compiled_once():
+@pytest.mark.parametrize(("piece", "size", "times"), [("kernel", 50, 40), ("task", 100_000, 12)])
+def test_equal_pieces_of_code_are_compiled_once(piece, size, times):
+    if piece == "task" and host().threads == 1:
+        pytest.skip("one thread has no tasks")
+
     def repeated(times):
         def function(x):
             for _ in range(times):
                 x = x / shaping.total(ops.exp(x))
             return x
 
-        return module_text(function, np.ones(50)).count("define internal i32 @kernel")
+        return module_text(function, np.ones(size)).count(f"define internal i32 @{piece}")
 
-    assert repeated(40) == repeated(4)
+    assert repeated(times) == repeated(4) > 0
 
 
 def test_code_does_not_grow_with_sizes():
@@ -216,7 +219,7 @@ def test_threads_in_different_products_of_a_tile_keep_their_scratch_memory_apart
 
     args = small_integers(0, 40_000, 30), small_integers(1, 12, 30), small_integers(2, 12, 5)
     (expected,) = assert_agrees(function, *args)
-    entry = compile_block(staged(function, *args))
+    entry = compiled(function, *args)
     assert all((entry(*args)[0] == expected).all() for _ in range(30))
 
 
@@ -284,15 +287,3 @@ def test_a_loop_multiplies_by_a_matrix_that_was_turned_before_it():
     assert_agrees(function, *args)
     (product,) = scheduled(function, *args, kind=Product)
     assert product.operands[1].position.strides[-2] == 1
-
-
-def test_equal_tasks_are_compiled_once():
-    def repeated(times):
-        def function(x):
-            for _ in range(times):
-                x = x / shaping.total(ops.exp(x))
-            return x
-
-        return module_text(function, np.ones(100_000)).count("define internal i32 @task")
-
-    assert repeated(12) == repeated(4)

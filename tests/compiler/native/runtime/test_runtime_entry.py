@@ -1,3 +1,5 @@
+"""The way from Python into machine code and back: arguments, results, memory and signals."""
+
 import contextlib
 import gc
 import pickle
@@ -172,10 +174,12 @@ def test_an_endless_loop_lets_threads_run_and_stops_at_ctrl_c(build):
     entry = build(emit)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        entry()
-    signal.signal(signal.SIGINT, previous)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            entry()
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_threads_may_compile_at_once(identity):

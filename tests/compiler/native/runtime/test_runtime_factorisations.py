@@ -1,3 +1,5 @@
+"""Generated factorisations and solvers against NumPy's, on each kind of processor."""
+
 import numpy as np
 import pytest
 
@@ -28,8 +30,8 @@ def positive_definite(batch, n):
     return root @ root.mT / max(n, 1) + np.eye(n)
 
 
-def assert_close(found, expected, slack=100):
-    tolerance = slack * np.finfo(found.dtype).eps
+def assert_close(found, expected):
+    tolerance = 100 * np.finfo(found.dtype).eps
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
 
 

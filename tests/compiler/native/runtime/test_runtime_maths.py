@@ -1,3 +1,7 @@
+"""Elementary and special functions in machine code, against mpmath and at their edges."""
+
+import functools
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -36,6 +40,7 @@ SPECIAL = {
     "erfcx": (lambda x: mp.erfc(x) * mp.exp(x * x), -9, 1e9),
     "log_ndtr": (lambda x: mp.log1p(-mp.ncdf(-x)) if x > 0 else mp.log(mp.ncdf(x)), -1e15, 38),
 }
+GAUSSIAN = {"erf", "erfc", "ndtr"}  # Far out, these are compared with SciPy and not with mpmath.
 PRECISIONS = [np.float64, np.float32]
 
 
@@ -49,8 +54,8 @@ def edges(dtype):
     return np.array([np.nan, *sizes, *(-size for size in map(dtype, sizes))], dtype)
 
 
-def samples(dtype, count=100):
-    rng, info = np.random.default_rng(0), np.finfo(dtype)
+def samples(dtype):
+    rng, info, count = np.random.default_rng(0), np.finfo(dtype), 100
     limit = np.log(info.max)
     sizes = [
         rng.uniform(0, 2, 2 * count),
@@ -82,10 +87,17 @@ def apply(build):
     return apply
 
 
+@functools.cache
+def exact_at(exact, *point):
+    """Cached, since each processor and each width is tried at the same points."""
+    with mp.workdps(40):
+        return exact(*map(mp.mpf, point))
+
+
 def worst_error(found, exact, *arguments):
     with mp.workdps(40):
         errors = [
-            abs(float(y) - exact(*(mp.mpf(float(x)) for x in point))) / float(np.spacing(abs(y)))
+            abs(float(y) - exact_at(exact, *map(float, point))) / float(np.spacing(abs(y)))
             for y, *point in zip(found, *arguments)
         ]
     return float(max(errors))
@@ -104,7 +116,7 @@ def test_accuracy_and_edges(apply, cpu, name, dtype):
     x, special = samples(dtype), edges(dtype)
     with np.errstate(all="ignore"):
         rough, expected = reference(name)(x), reference(name)(special)
-    ordinary = np.isfinite(rough) & (rough != 0) & ((abs(x) < 1e4) | (name[:2] not in "er nd"))
+    ordinary = np.isfinite(rough) & (rough != 0) & ((abs(x) < 1e4) | (name not in GAUSSIAN))
     if name == "ndtr" and not cpu.has_fma:
         allowed = 3000  # SciPy's own, which rounds x / sqrt(2) in the far tail.
     for lanes in (cpu.lanes(dtype), 1):

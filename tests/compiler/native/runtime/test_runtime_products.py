@@ -1,3 +1,5 @@
+"""Generated matrix products against NumPy's, for many shapes and layouts."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""Parallel loops in machine code run each unit of work once."""
+
 import multiprocessing
 import os
 import subprocess

@@ -1,13 +1,12 @@
 """Functions are traced as they run, wherever their text is: edited, in a notebook, or nowhere."""
 
-import importlib.util
 import subprocess
 import sys
 import textwrap
 
 import numpy as np
 import pytest
-from jit_helpers import agree, assert_same, runs_compiled, variants
+from jit_helpers import agree, assert_same, imported, runs_compiled, variants
 
 import typegrad as tg
 from typegrad import CV, Scalar
@@ -32,12 +31,8 @@ def test_several_lambdas_on_a_line():
 )
 def test_a_file_that_was_edited_after_its_import(edited, tmp_path):
     path = tmp_path / "edited.py"
-    path.write_text(
-        "def f(x):\n    if x > 0:\n        x = x * 2\n        x = x + 1\n    return x\n"
-    )
-    spec = importlib.util.spec_from_file_location("edited", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    original = "def f(x):\n    if x > 0:\n        x = x * 2\n        x = x + 1\n    return x\n"
+    module = imported(path, original)
     path.write_text(edited)
     compiled = tg.jit(module.f, strict=True)
     assert [compiled(x).item() for x in (X, Y)] == [4, -2]
@@ -69,7 +64,9 @@ def test_python_dash_c_has_source_text():
         import typegrad as tg
         print(tg.explain(lambda x: x if x > 0 else tg.exp(x), tg.Scalar(1)))
     """
-    assert "no source" not in run_python(script)
+    explanation = run_python(script)
+    assert "1 branch" in explanation
+    assert "no source" not in explanation
 
 
 def run_python(script):
