@@ -113,12 +113,11 @@ def program_text(seed):
     return _Writer(seed).function(f"program_{seed}")
 
 
-def load_programs(seeds, directory):
-    """The programs for `seeds`, by seed, from a module that is written into `directory`."""
-    path = directory / f"programs_from_{seeds[0]}.py"
-    imports = "import typegrad as tg\nfrom typegrad import CV, Scalar"
-    module = imported(path, "\n\n\n".join([imports, *map(program_text, seeds)]) + "\n")
-    return {seed: getattr(module, f"program_{seed}") for seed in seeds}
+def load_program(seed, directory):
+    """The program for `seed`, from a module that is written into `directory`."""
+    name, imports = f"program_{seed}", "import typegrad as tg\nfrom typegrad import CV, Scalar"
+    module = imported(directory / f"{name}.py", f"{imports}\n\n\n{program_text(seed)}\n")
+    return getattr(module, name)
 
 
 def random_arguments(seed, count):
