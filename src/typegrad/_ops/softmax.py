@@ -14,16 +14,12 @@ import numpy as np
 from typegrad._core.primitive import OPEN_STAGES, Composite, Primitive
 from typegrad._core.straight import LARGEST_STRAIGHT, straight_line
 from typegrad._core.tracing import INT, DType, Raw, Shape, Spec, filled
-from typegrad._ops.elementwise import absolute, equal, exp, floor, log, stop_gradient, where
+from typegrad._ops.elementwise import equal, exp, log, stop_gradient, where
 from typegrad._ops.indexing import in_range, one_hot, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
 from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
-from typegrad._ops.shortcuts import is_surely_false
 from typegrad._ops.transcendental import log1p
-
-# Rounding a sum near 1 costs a result that is smaller than this more than four of its bits.
-_SMALL = 1 / 16
 
 
 def _kept_total(x: Raw, axes: Shape) -> Raw:
@@ -145,12 +141,6 @@ def _below_peak(x: Raw, axes: Shape) -> Raw:
     return _minus_peak.binary(x, restore_axes(greatest(x, axes=axes), x.shape, axes))
 
 
-def _exact_log(sums: Raw, terms: Raw, axes: Shape) -> Raw:
-    """The logarithm of the `sums` of `terms`, with the digits that the largest term, 1, hid."""
-    others = total(terms - floor.unary(terms), axes)
-    return log1p.unary(where(sums < 2.0, others, sums - 1.0))
-
-
 def softmax(x: Raw, axes: Shape) -> Raw:
     if 0 in x.shape:
         return x
@@ -175,11 +165,7 @@ def logsumexp(x: Raw, axes: Shape) -> Raw:
     peak = greatest(constant, axes=axes)
     terms = exp(difference(constant, restore_axes(peak, x.shape, axes)))
     sums = total(terms, axes)
-    value = peak + log.unary(sums)
-    is_small = absolute.unary(value) < _SMALL
-    if not (is_surely_false(is_small) or is_surely_false(is_small & (sums < 1 + _SMALL))):
-        value = peak + _exact_log(sums, terms, axes)
-    return _logsumexp(value, x, terms, sums, axes=axes)
+    return _logsumexp(peak + log.unary(sums), x, terms, sums, axes=axes)
 
 
 def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:

@@ -69,7 +69,7 @@ def refusal(x: object, what: str) -> KindError:
     if isinstance(x, kinds.Mask):
         fix = "use tg.where(mask, a, b)"
     elif isinstance(x, kinds.Index):
-        fix = "convert it with CV(index)"
+        fix = "convert it with CV(index), or compute positions from index.numpy()"
     elif isinstance(x, complex | np.complexfloating):
         return KindError(f"{what} takes real numbers, not complex ones")
     elif isinstance(x, str | bytes):

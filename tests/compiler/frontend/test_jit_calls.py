@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from jit_helpers import assert_same, runs_compiled, variants
+from jit_helpers import agree, assert_same, runs_compiled, variants
 
 import typegrad as tg
 from typegrad import CV, M, Scalar
@@ -155,3 +155,17 @@ def test_an_endless_loop_releases_the_gil_and_stops_on_ctrl_c():
     with pytest.raises(KeyboardInterrupt):
         spin(1.0)
     timer.join()
+
+
+@pytest.mark.parametrize("name", ["eigh", "qr", "svd", "slogdet"])
+def test_the_named_results_of_linalg_can_be_returned_and_carried(name):
+    decompose = getattr(tg.linalg, name)
+
+    def last(a):
+        result = decompose(a)
+        for i in range(20):
+            result = decompose(a + i)
+        return result
+
+    agree(last, tg.M([[2, 1], [1, 3]]))
+    agree(lambda parts: 2 * parts[-1], (decompose(tg.M.eye(2)),), (decompose(3 * tg.M.eye(2)),))

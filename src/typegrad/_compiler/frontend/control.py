@@ -14,7 +14,6 @@ import numpy as np
 
 from typegrad._compiler.frontend.heap import UNBOUND, Contents, Place, Position, Variable
 from typegrad._compiler.frontend.layouts import (
-    LONGEST,
     Layout,
     Lost,
     OneOf,
@@ -26,6 +25,7 @@ from typegrad._compiler.frontend.layouts import (
     rows_in,
 )
 from typegrad._compiler.frontend.merging import Merger
+from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Raised, Restart
 from typegrad._control.fission import apply_split_loop

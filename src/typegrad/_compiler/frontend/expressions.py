@@ -13,7 +13,8 @@ from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.frames import Frame, is_users
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Step, Stream, for_each
-from typegrad._compiler.frontend.layouts import LONGEST, Possibly, decided
+from typegrad._compiler.frontend.layouts import Possibly, decided
+from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._compiler.frontend.syntax import Definition, nested_code, postpones_annotations
 from typegrad._values.base import Value

@@ -32,6 +32,8 @@ class Hints:
     kept: set[Hashable] = field(default_factory=set)
     # How often an item of a list has been changed where only a copy of it was at hand.
     item_conflicts: int = 0
+    # Whether slices of changing length are free spans. None until unrolling has grown long.
+    frees_spans: bool | None = None
 
     @property
     def makes_tables(self) -> bool:
@@ -50,6 +52,12 @@ class Hints:
             self.conflicts.clear()
         else:
             self.conflicts[position] += 1
+        return Restart()
+
+    def switch_spans(self) -> Restart:
+        """Try free spans, or do without them for good."""
+        self.frees_spans = self.frees_spans is None
+        self.conflicts.clear()
         return Restart()
 
 

@@ -187,6 +187,8 @@ def _loop_over(
             length = operator.index(length)
             if may_stage:
                 session.note(f"a loop is unrolled, since {reason}")
+        if may_stage and done >= _MOST_PEELED:
+            session.unroll_unstaged()
         session.spend(1)
         iteration = functools.partial(lambda k: step(source.item(k)), done)
         control.unless(session, (position, done), stops, iteration)
@@ -251,6 +253,8 @@ def repeat(
             return
         if done == _MOST_PEELED:
             session.note(f"a loop is unrolled, since {reason}")
+        if done >= _MOST_PEELED:
+            session.unroll_unstaged()
         session.spend(1)
         start, done = body(done), done + 1
 

@@ -9,7 +9,8 @@ from typing import Any
 from typegrad._compiler.frontend import attributes, control, numeric, prelude
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting
-from typegrad._compiler.frontend.layouts import LONG, LONGEST
+from typegrad._compiler.frontend.layouts import LONG
+from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
 from typegrad._values.standins import Number

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typegrad._compiler.frontend.heap import Position
-from typegrad._compiler.frontend.objects import HOLDERS
+from typegrad._compiler.frontend.objects import HOLDERS, LONGEST
 from typegrad._compiler.frontend.origins import Origin
+from typegrad._compiler.frontend.spans import Span, padding
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer, zeros
 from typegrad._ops.elementwise import maximum
 from typegrad._ops.indexing import take
+from typegrad._ops.slicing import concatenate
 from typegrad._ops.tapes import load, store
 from typegrad._trees.containers import Shell
 from typegrad._values import kinds
@@ -23,7 +25,6 @@ from typegrad._values.base import Kind, wrap
 from typegrad._values.standins import Number, StagedArray, python_number
 
 LONG = 32  # A longer list of like items is handled as a whole, and a loop over it is staged.
-LONGEST = 2**40  # No list has more items, and no loop that ends makes more trips.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,26 @@ class Leaf:
         if self.kind is StagedArray:
             return StagedArray(raw) if isinstance(raw, Tracer) else raw.copy()
         return as_mask(self.compared, raw) if self.kind is kinds.Mask else wrap(self.kind, raw)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A vector of any length up to that of `whole`, as a free span."""
+
+    whole: Leaf
+
+    def specs(self) -> list[Spec]:
+        return [self.whole.spec, Spec((), INT), Spec((), INT)]
+
+    def build(self, raws: Iterator[Raw]) -> Any:
+        return Span(self.whole.build(raws), next(raws), next(raws), object(), is_free=True)
+
+    def flatten(self, x: Any) -> list[Raw]:
+        span = x if isinstance(x, Span) else Span.of(x, is_free=True)
+        raw, (size,) = span.whole._raw, self.whole.spec.shape
+        if missing := size - raw.shape[0]:
+            raw = concatenate([raw, padding(missing, raw.dtype)])
+        return [raw, span.start, span.stop]
 
 
 @dataclass(frozen=True)
@@ -258,7 +279,7 @@ class Table:
         return Rows(self.item, size, columns, self.is_taped, last, slots)
 
 
-Layout = Same | Leaf | Tree | Lost | Maybe | Choice | Table
+Layout = Same | Leaf | Stretch | Tree | Lost | Maybe | Choice | Table
 
 
 def decided(x: Any) -> Any:

@@ -22,6 +22,7 @@ from typegrad._compiler.frontend.layouts import (
     Rows,
     Same,
     Size,
+    Stretch,
     Table,
     Tree,
     raw_index,
@@ -32,6 +33,7 @@ from typegrad._compiler.frontend.layouts import (
 )
 from typegrad._compiler.frontend.origins import same_value
 from typegrad._compiler.frontend.outside import Outside
+from typegrad._compiler.frontend.spans import Span
 from typegrad._core.primitive import as_dtype
 from typegrad._core.structured import stage_loop
 from typegrad._core.tracing import BOOL, FLOAT64, INT, Raw, Spec, Tracer, spec_of, zeros
@@ -84,12 +86,15 @@ class Merger:
             if _interchangeable(layout.value, x):
                 return layout
             layout = self._open(layout.value)
+        may_stretch = self._heap.hints.frees_spans and self._position is not None
+        if may_stretch and (stretch := _stretched(layout, _stretch(x) or _leaf(x))):
+            return stretch
         if isinstance(layout, Leaf):
             other = _leaf(x)
             return (other and _joined_leaves(layout, other)) or self._lost
         if isinstance(layout, Lost):
             return layout
-        if view_in(x):
+        if view_in(x) or isinstance(layout, Stretch):
             return self._lost
         self._heap.copied(x, self._position)
         if type(x) is list and not _fits_item_by_item(layout, x):
@@ -122,6 +127,8 @@ class Merger:
         match layout:
             case Leaf(_, spec):
                 return [as_dtype(raw_of(x), spec.dtype)]
+            case Stretch():
+                return layout.flatten(x)
             case Tree(_, children):
                 contents = self._outside.parts(x)
                 assert contents is not None
@@ -214,6 +221,8 @@ class Merger:
 
     def _open(self, x: Any) -> Layout:
         """The layout of `x`, one level deep."""
+        if isinstance(x, Span):
+            return _stretch(x) or self._lost
         if leaf := _leaf(x):
             return leaf
         if view_in(x):
@@ -337,6 +346,23 @@ def _leaf(x: Any) -> Leaf | None:
     if type(x) is int or isinstance(x, np.integer):
         return Leaf(Number, Spec((), INT)) if abs(int(x)) < 2**62 else None
     return Leaf(Number, Spec((), FLOAT64)) if isinstance(x, float | np.floating) else None
+
+
+def _stretch(x: Any) -> Stretch | None:
+    whole = _leaf(x.whole) if isinstance(x, Span) and x.is_free else None
+    return Stretch(whole) if whole else None
+
+
+def _stretched(earlier: Layout, later: Layout | None) -> Stretch | None:
+    """One layout for vectors, if either is a span or the later is shorter."""
+    a, b = (x.whole if isinstance(x, Stretch) else x for x in (earlier, later))
+    if not (isinstance(a, Leaf) and isinstance(b, Leaf) and a.kind in (kinds.CV, kinds.RV)):
+        return None
+    if a.kind is not b.kind or a.spec.dtype != b.spec.dtype:
+        return None
+    if a is earlier and b is later and a.spec.shape <= b.spec.shape:
+        return None
+    return Stretch(a if a.spec.shape >= b.spec.shape else b)
 
 
 def _joined_leaves(a: Leaf, b: Leaf) -> Leaf | None:

@@ -17,6 +17,7 @@ from typegrad._values.base import Value
 from typegrad._values.standins import Number, StagedArray
 
 MISSING: Any = object()
+LONGEST = 2**40  # No list has more items, and no loop that ends makes more trips.
 HOLDERS = (Value, Number, StagedArray)
 NUMBERS = (Number, int, float, np.integer, np.floating, np.bool_)
 # Their functions have no hidden state, apart from the few that `numeric` refuses.
@@ -72,8 +73,8 @@ def is_plain(x: Any) -> bool:
 
 
 def is_library(x: Any) -> bool:
-    """Whether `x` is one of typegrad's own functions, classes or immutable objects."""
-    return package_of(x) == "typegrad" and type(x) is not Blocks
+    """Whether `x` is one of typegrad's own functions, classes or objects, but no container."""
+    return package_of(x) == "typegrad" and not isinstance(x, Blocks | tuple)
 
 
 def is_array(x: Any) -> bool:

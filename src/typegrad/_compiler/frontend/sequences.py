@@ -205,13 +205,15 @@ def _of_array(session: Session, x: Any, key: Any) -> Any:
     is_loose = (options.thorough or options.readable) and any(
         may_be_cut_short(session, cut, size) for cut, size in slices
     )
-    if isinstance(x, Value) and len(slices) == 1 and (is_loose or not moving_length(slices[0][0])):
+    is_typed = isinstance(x, Value | At)
+    if is_typed and len(slices) == 1 and (is_loose or not moving_length(slices[0][0])):
         cut = slices[0][0]
         if options.readable:
             cannot_guard = any(map(objects.is_symbolic, (cut.start, cut.stop)))
         else:
             cannot_guard = stage is not None and stage.is_nested and session.is_moving(cut)
-        if cannot_guard and (span := spans.sliced(x, key)) is not None:
+        is_free = bool(session.hints.frees_spans)
+        if cannot_guard and (span := spans.sliced(x, key, is_free=is_free)) is not None:
             return span
     if is_loose:
         parts = key if isinstance(key, tuple) else (key,)

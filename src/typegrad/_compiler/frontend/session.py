@@ -79,6 +79,7 @@ class Session:
         self.tables: dict[int, list[Any]] = {}  # By id.
         self._era = self.heap.variable(0)
         self._unrolled = 0
+        self._unstaged = 0
         self._originals: dict[int, tuple[Any, Any]] = {}
 
     def apply_undecided(
@@ -125,6 +126,12 @@ class Session:
         if self._unrolled > MOST_UNROLLED:
             reason = f" ({next(reversed(self.notes.values()))})" if self.notes else ""
             raise Refusal(f"would unroll more than {MOST_UNROLLED} iterations{reason}")
+
+    def unroll_unstaged(self) -> None:
+        """Note one more iteration of a loop that could not be staged, which free spans may mend."""
+        self._unstaged += 1
+        if self._unstaged > LONG and self.hints.frees_spans is not False:
+            raise self.hints.switch_spans()
 
     def drained(self, iterator: Iterator[Any]) -> list[Any]:
         """The items of a real iterator, which may be endless."""

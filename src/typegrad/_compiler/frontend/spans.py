@@ -2,6 +2,9 @@
 
 A span is the whole vector and the bounds of the part that counts. Elementwise work is done on the
 whole, and a reduction leaves out the rest. Any other use needs the length, so the loop is unrolled.
+
+A *free* span can also be cut again, meet one with other bounds, and pass from one iteration to the
+next. That costs more at run time than unrolling, so only loops too long for that make free spans.
 """
 
 import dataclasses
@@ -14,14 +17,17 @@ import numpy as np
 
 import typegrad
 from typegrad._compiler.frontend import objects
-from typegrad._compiler.frontend.layouts import LONGEST
+from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._core.primitive import as_dtype
 from typegrad._core.staging import NeedsValue
-from typegrad._core.tracing import INT, Raw
+from typegrad._core.tracing import INT, DType, Raw, filled
 from typegrad._functions import elementwise, transcendental
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
+from typegrad._ops.indexing import take
+from typegrad._ops.slicing import concatenate
 from typegrad._values import kinds
+from typegrad._values.access import At
 from typegrad._values.base import wrap
 from typegrad._values.selection import moving_length
 from typegrad._values.standins import Number, Terms, terms_of
@@ -49,9 +55,39 @@ class Span:
     start: Raw
     stop: Raw
     bounds: object  # As they were written. Spans with equal bounds line up.
-    usual_length: int  # That of `x[i : i + 3]` where no end cuts it short. Otherwise 0.
+    is_free: bool
+    usual_length: int = 0  # That of `x[i : i + 3]` where no end cuts it short.
 
-    __getattr__ = __getitem__ = __len__ = __bool__ = needs_length
+    __getattr__ = __len__ = __bool__ = needs_length
+
+    @staticmethod
+    def of(vector: Any, *, is_free: bool) -> "Span":
+        return Span(vector, np.int64(0), np.int64(len(vector)), len(vector), is_free)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not self.is_free:
+            needs_length()
+        if _is_integer(key):
+            length = self.length._raw
+            position = _from_start(key, length)
+            is_inside = ops.less_equal(0, position) & ops.less(position, length)
+            check(is_inside, error=IndexError, message="an index is out of range")
+            return self.at_position(Number(position, LONGEST))
+        if not isinstance(key, slice):
+            needs_length()
+        if key.start is key.stop is None and type(key.step) is int and key.step == -1:
+            size = len(self.whole)
+            return Span(self.whole[key], size - self.stop, size - self.start, object(), True)
+        return self.cut(key) if _can_cut(key) else needs_length()
+
+    def cut(self, key: slice) -> "Span":
+        first = 0 if key.start is None else key.start
+        last = len(self.whole) if key.stop is None else key.stop
+        length = self.length._raw
+        start, stop = (self.start + _clipped(end, length) for end in (first, last))
+        bounds = (self.bounds, _nonzero_terms(first), _nonzero_terms(last))
+        usual_length = moving_length(key)
+        return Span(self.whole, start, ops.maximum(start, stop), bounds, self.is_free, usual_length)
 
     @property
     def length(self) -> Number:
@@ -76,9 +112,30 @@ class Span:
     def filled(self, outside: float) -> Any:
         if not isinstance(self.whole, kinds.Differentiable):
             needs_length()
-        raw, places = self.whole._raw, np.arange(self.whole.shape[0])
+        return self.over(self.whole.dtype.type(outside))
+
+    def over(self, outside: Raw) -> Any:
+        """The whole vector, with `outside` wherever the span is not."""
+        places = np.arange(len(self.whole))
         inside = ops.less_equal(self.start, places) & ops.less(places, self.stop)
-        return wrap(type(self.whole), ops.where(inside, raw, raw.dtype.type(outside)))
+        return wrap(type(self.whole), ops.where(inside, self.whole._raw, outside))
+
+    def lined_up_with(self, other: "Span") -> Any:
+        """The whole vector, moved so that the span lies where `other` does."""
+        if self.bounds == other.bounds:
+            return self.whole
+        if not (self.is_free and isinstance(self.whole, kinds.Differentiable)):
+            needs_length()
+        fits = ops.equal(self.length._raw, other.length._raw)
+        check(fits, error=ValueError, message="two slices differ in length")
+        size = other.whole.shape[0]
+        margin = padding(size, self.whole.dtype)
+        # The remainder changes nothing, but shows that no index needs a check.
+        first = ops.remainder(size + self.start - other.start, size + self.whole.size + 1)
+        moved = take(
+            concatenate([margin, self.whole._raw, margin]), first + np.arange(size), axis=0
+        )
+        return wrap(type(self.whole), moved)
 
     def sum(self) -> Any:
         return self.filled(0.0).sum()
@@ -100,23 +157,51 @@ class Span:
         return self
 
 
-def sliced(x: Any, key: Any) -> Span | None:
+@dataclasses.dataclass(frozen=True, eq=False)
+class Update:
+    """The `x.at[key]` of `x.at[key].set(v)`, where `x[key]` is a span of the vector `x[line]`."""
+
+    x: Any
+    line: tuple[Any, ...]
+    span: Span
+
+    def set(self, value: Any, /) -> Any:
+        return self._put(value, "set")
+
+    def add(self, value: Any, /) -> Any:
+        return self._put(value, "add")
+
+    def _put(self, value: Any, method: str) -> Any:
+        if isinstance(value, Span):
+            value = value.lined_up_with(self.span)
+        elif not _is_scalar(value):
+            needs_length()
+        old = self.span.whole
+        new = dataclasses.replace(self.span, whole=getattr(old.at[:], method)(value))
+        return self.x.at[self.line].set(new.over(old._raw))
+
+
+# By their number of arguments.
+_METHODS: dict[int, tuple[Any, ...]] = {
+    1: (Span.sum, Span.prod, Span.mean, Span.max, Span.min),
+    2: (Update.set, Update.add),
+}
+
+
+def sliced(x: Any, key: Any, *, is_free: bool) -> Span | Update | None:
     """`x[key]` as a span, if it is a vector and the key's one slice has a staged bound."""
+    value = x._value if isinstance(x, At) else x
     parts = key if isinstance(key, tuple) else (key,)
     slices = [part for part in parts if not _is_integer(part)]
-    if len(parts) != x.ndim or len(slices) != 1 or not isinstance(cut := slices[0], slice):
+    if len(parts) != value.ndim or len(slices) != 1 or not isinstance(cut := slices[0], slice):
         return None
-    ends = (cut.start, cut.stop)
-    are_whole = all(end is None or _is_integer(end) for end in ends)
-    if cut.step is not None or not are_whole:
+    if not _can_cut(cut):
         return None
-    whole = x[tuple(slice(None) if part is cut else part for part in parts)]
-    size = len(whole)
-    first, last = (default if end is None else end for end, default in zip(ends, (0, size)))
-    start = _clipped(first, size)
-    stop = ops.maximum(start, _clipped(last, size))
-    bounds = (size, _nonzero_terms(first), _nonzero_terms(last))
-    return Span(whole, start, stop, bounds, moving_length(cut))
+    line = tuple(slice(None) if part is cut else part for part in parts)
+    span = Span.of(value[line], is_free=is_free).cut(cut)
+    if value is x:
+        return span
+    return Update(value, line, span) if is_free and not span.usual_length else None
 
 
 def apply(function: Callable[..., Any], args: Sequence[Any]) -> Any:
@@ -127,25 +212,39 @@ def apply(function: Callable[..., Any], args: Sequence[Any]) -> Any:
         result = function(*(x.as_vector() if isinstance(x, Span) else x for x in args))
         # The product of a column and a row fits whatever their lengths.
         return needs_length() if function is operator.matmul and result.ndim > 1 else result
-    if any(span.bounds != spans[0].bounds for span in spans):
-        needs_length()
+    leader = spans[0]
+    wholes = [x.lined_up_with(leader) if isinstance(x, Span) else x for x in args]
     if function in _NEUTRAL:
-        given = needs_length() if others else (span.filled(_NEUTRAL[function]) for span in spans)
+        if others:
+            needs_length()
+        given = (dataclasses.replace(leader, whole=x).filled(_NEUTRAL[function]) for x in wholes)
         return result if not (result := function(*given)).shape else needs_length()
-    if not all(isinstance(x, (kinds.Scalar, *objects.NUMBERS)) for x in others):
+    if not all(map(_is_scalar, others)):
         needs_length()
-    whole = function(*(x.whole if isinstance(x, Span) else x for x in args))
-    return dataclasses.replace(spans[0], whole=whole)
+    return dataclasses.replace(leader, whole=function(*wholes))
 
 
 def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """One of typegrad's functions, or a method of a span, with a span among its arguments."""
     if keywords:
         needs_length()
-    if len(args) == 1 and function in (Span.sum, Span.prod, Span.mean, Span.max, Span.min):
+    if function in _METHODS.get(len(args), ()):
         return function(*args)
     is_known = function in _ELEMENTWISE or function in _NEUTRAL
     return apply(function, args) if is_known else needs_length()
+
+
+def padding(size: int, dtype: DType) -> Raw:
+    """What no result depends on. Most functions and their slopes are finite at 1."""
+    return filled((size,), dtype, 1)
+
+
+def _is_scalar(x: Any) -> bool:
+    return isinstance(x, (kinds.Scalar, *objects.NUMBERS))
+
+
+def _can_cut(key: slice) -> bool:
+    return key.step is None and all(x is None or _is_integer(x) for x in (key.start, key.stop))
 
 
 def _is_integer(x: Any) -> bool:
@@ -156,7 +255,11 @@ def _nonzero_terms(end: Any) -> Terms:
     return {x: factor for x, factor in terms_of(end).items() if factor}
 
 
-def _clipped(end: Any, size: int) -> Raw:
+def _from_start(index: Any, length: Raw) -> Raw:
+    raw = index._raw if isinstance(index, Number) else as_dtype(index, INT)
+    return ops.where(ops.less(raw, 0), raw + length, raw)
+
+
+def _clipped(end: Any, length: Raw) -> Raw:
     """A slice's bound as a position, by Python's rule."""
-    raw = end._raw if isinstance(end, Number) else as_dtype(end, INT)
-    return ops.where(ops.less(raw, 0), ops.maximum(raw + size, 0), ops.minimum(raw, size))
+    return ops.minimum(ops.maximum(_from_start(end, length), 0), length)

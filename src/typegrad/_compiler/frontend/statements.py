@@ -21,7 +21,8 @@ from typegrad._compiler.frontend.expressions import (
 )
 from typegrad._compiler.frontend.frames import Frame, LoopFlags
 from typegrad._compiler.frontend.heap import UNBOUND, Variable
-from typegrad._compiler.frontend.layouts import LONGEST, view_in
+from typegrad._compiler.frontend.layouts import view_in
+from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._compiler.frontend.signals import Raised, Refusal
 from typegrad._core.staging import current_stage
 

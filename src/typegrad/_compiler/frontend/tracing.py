@@ -102,9 +102,12 @@ def trace(
             reason, may_be_real = "calls functions too deeply for tracing", True
         except Exception as error:
             reason, may_be_real = _raises(error), True
-        if not hints.makes_tables:
+        if hints.frees_spans:
+            hints.switch_spans()
+        elif hints.makes_tables:
+            hints.conflict(None)  # What tables cannot hold, unrolled lists still may.
+        else:
             break
-        hints.conflict(None)  # What tables cannot hold, unrolled lists still may.
     return Refused(reason, session.where, list(outside.guards), may_be_real)
 
 
