@@ -126,10 +126,13 @@ def _long_log(x: Value) -> tuple[Value, Value]:
 
 
 def _clamp(x: Value) -> Value:
-    """Bring `x` to where its exponential has only just overflowed or vanished."""
+    """Bring `x` to where its exponential has only just overflowed, or has long vanished.
+
+    At the lower end `_scale` multiplies by an exact zero, which is much faster than an underflow.
+    """
     format = format_of(x)
     limit = (format.bias + format.fraction_bits + 2) * math.log(2)
-    return at_most(at_least(x, -limit), limit)
+    return at_most(at_least(x, -2 * format.bias * math.log(2)), limit)
 
 
 def _log_2_parts(x: Value) -> list[float]:

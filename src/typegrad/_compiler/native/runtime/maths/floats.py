@@ -85,7 +85,7 @@ def nearest_integer(x: Value, scale: float) -> tuple[Value, Value]:
 
 
 def power_of_two(exponent: Value) -> Value:
-    """Two to an integer power that gives a normal number."""
+    """Two to an integer power that gives a normal number. The power below those gives 0."""
     format = format_of(exponent)
     return from_bits((exponent + format.bias) << format.fraction_bits)
 
