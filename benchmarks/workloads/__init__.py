@@ -5,6 +5,7 @@ from pathlib import Path
 from benchmarks.workload import Row
 from benchmarks.workloads import (
     asian_option,
+    binomial_tree,
     bundle,
     curve_fit,
     gaussian_process,
@@ -43,4 +44,5 @@ def all_rows(mnist_folder: Path | None = None) -> list[Row]:
         *asian_option.ROWS,
         *heat.ROWS,
         *bundle.ROWS,
+        *binomial_tree.ROWS,
     ]
