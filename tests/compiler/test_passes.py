@@ -187,3 +187,19 @@ def test_a_users_primitive_is_not_taken_for_ours_of_the_same_name():
         return x + 1
 
     assert tg.jit(lambda x: negative(negative(x)), strict=True)(Scalar(1)).item() == 3
+
+
+def test_a_bisection_needs_no_range_checks():
+    def f(table, x):
+        return CV(tg.searchsorted(table, x))
+
+    assert "in_range" not in names(optimised(f, tg.sort(VECTOR), VECTOR + 0.01))
+
+
+def test_a_slice_at_a_computed_place_is_checked_at_its_start_only():
+    def f(x):
+        start = x[:30].argmax()
+        return x[start : start + 5]
+
+    checks = [step for step in optimised(f, VECTOR).steps if step.primitive.name == "in_range"]
+    assert [step.inputs[0].shape for step in checks] == [()]

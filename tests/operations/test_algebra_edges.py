@@ -302,5 +302,14 @@ def test_a_batched_search_agrees_with_numpy(side, length):
     np.testing.assert_array_equal(found.numpy(), np.searchsorted(table, points, side))
 
 
+@pytest.mark.parametrize("levels", [3, 1000, 10**9])
+def test_a_long_argsort_keeps_ties_in_order(levels):
+    x = np.random.default_rng(levels).integers(levels, size=5000).astype(float)
+    if levels == 3:
+        x[::7], x[::11], x[::13] = NAN, -0.0, INF
+    expected = sorted(range(len(x)), key=lambda i: (np.isnan(x[i]), np.nan_to_num(x[i])))
+    np.testing.assert_array_equal(tg.argsort(CV(x)).numpy(), expected)
+
+
 def test_eigenvalues_alone_do_not_overlook_a_nan():
     assert np.isnan(linalg.eigvalsh(M([[NAN, 0], [0, 1]])).numpy()).any()

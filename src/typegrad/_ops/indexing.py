@@ -38,6 +38,13 @@ class _InRange(Discrete):
 
 
 in_range = _InRange("in_range")
+
+
+def run_of(start: Raw, length: int, size: int) -> Raw:
+    """Consecutive positions on an axis. Machine code checks only the first, and reads in order."""
+    return in_range(start, size=size - length + 1) + np.arange(length)
+
+
 _small_identity = functools.lru_cache(maxsize=16)(np.identity)
 
 

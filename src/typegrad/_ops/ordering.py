@@ -14,9 +14,11 @@ from typegrad._ops.indexing import add_at, take
 from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.reductions import cumsum
 from typegrad._ops.sequences import head, tail
-from typegrad._ops.shaping import flatten, reshape
+from typegrad._ops.shaping import flatten, reshape, total
 from typegrad._ops.shortcuts import constant, is_surely_false
 from typegrad._ops.slicing import concatenate
+
+_LEAST_RESORTED = 4096
 
 
 class _Argsort(LibraryRoutine, Discrete):
@@ -25,6 +27,19 @@ class _Argsort(LibraryRoutine, Discrete):
     @staticmethod
     def routine(x: Raw, *, stable: bool) -> Raw:
         return x.argsort(kind="stable" if stable else None).astype(np.int64, copy=False)
+
+    def evaluate(self, x: Raw, *, stable: bool) -> Raw:
+        n = x.shape[-1]
+        if not (stable and _LEAST_RESORTED <= n < 2**31):
+            return self.routine(x, stable=stable)
+        # Only NumPy's unstable sorts run in vectors. A second one puts ties in order.
+        order = self.routine(x, stable=False)
+        values = np.take_along_axis(x, order, -1)
+        rises = (head(values) != tail(values)) & ~np.isnan(head(values))
+        if rises.all():
+            return order
+        order[..., 1:] += n * rises.cumsum(-1)
+        return np.sort(order) % n
 
     def infer(self, x: Raw, *, stable: bool) -> Spec:
         return Spec(x.shape, INT)
@@ -71,11 +86,13 @@ def search(table: Raw, x: Raw, *, right: bool) -> Raw:
     if not isinstance(table, Tracer) and not isinstance(x, Tracer):
         return table.searchsorted(x, "right" if right else "left").astype(INT, copy=False)
     # A bisection whose steps are known in advance compiles, and works on batches.
-    goes_before = ops.less if right else ops.less_equal
-    low, length = filled(x.shape, INT, 0), table.shape[0] + 1
+    is_after = ops.less_equal if right else ops.less
+    size = table.shape[0]
+    low, length = filled(x.shape, INT, 0), size + 1
     while (half := length // 2) > 0:
         entry = take(table, low + (half - 1), axis=0)
-        stays = goes_before(x, entry) | (ops.isnan(entry) & ~(ops.isnan(x) & np.bool_(right)))
-        low = ops.where(stays, low, low + half)
+        low = low + ops.where(is_after(entry, x), np.int64(half), np.int64(0))
         length -= half
-    return low
+    # A NaN is sorted last.
+    of_nan = np.int64(size) if right else total(as_dtype(~ops.isnan(table), INT))
+    return ops.where(ops.isnan(x), of_nan, low)

@@ -13,7 +13,7 @@ from typegrad._core.staging import current_stage
 from typegrad._core.tracing import BOOL, INT, Raw, Shape, Tracer
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
-from typegrad._ops.indexing import add_at, set_at, take, taken_shape
+from typegrad._ops.indexing import add_at, run_of, set_at, take, taken_shape
 from typegrad._ops.shaping import reshape
 from typegrad._ops.slicing import Window, embed, slices_of, whole, window
 from typegrad._values import kinds
@@ -75,7 +75,7 @@ def span_of(item: slice, size: int) -> range | _Run:
         start = as_dtype(item.start._raw, INT)
         is_whole = ops.less_equal(0, start) & ops.less_equal(start, size - length)
         check(is_whole, error=OutOfRangeError, message="a moving slice runs past the end")
-        return _Run(ops.add(start, np.arange(length)))
+        return _Run(run_of(start, length, size))
     bounds = [
         None if bound is None else integer(bound, "the bound of a slice")
         for bound in (item.start, item.stop, item.step)

@@ -287,3 +287,23 @@ def test_a_loop_multiplies_by_a_matrix_that_was_turned_before_it():
     assert_agrees(function, *args)
     (product,) = scheduled(function, *args, kind=Product)
     assert product.operands[1].position.strides[-2] == 1
+
+
+def test_a_chain_of_gathers_is_cut_into_pairs():
+    def function(links):
+        places = links
+        for _ in range(6):
+            places = indexing.take(links, places, axis=0)
+        return places
+
+    links = np.random.default_rng(0).permutation(100)
+    assert_agrees(function, links)
+    assert len(scheduled(function, links, kind=Kernel)) == 3
+
+
+def test_an_array_is_checked_for_nan_in_the_order_of_its_memory():
+    def function(x):
+        return ops.expect_number(shaping.swap_last(x))
+
+    (check, *_) = lower(staged(function, small_integers(0, 1000, 3)))
+    assert check.target.position.strides == check.loads[0].position.strides

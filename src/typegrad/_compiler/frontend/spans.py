@@ -24,7 +24,7 @@ from typegrad._core.tracing import INT, DType, Raw, filled
 from typegrad._functions import elementwise, transcendental
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
-from typegrad._ops.indexing import take
+from typegrad._ops.indexing import run_of, take
 from typegrad._ops.slicing import concatenate
 from typegrad._values import kinds
 from typegrad._values.access import At
@@ -130,11 +130,8 @@ class Span:
         check(fits, error=ValueError, message="two slices differ in length")
         size = other.whole.shape[0]
         margin = padding(size, self.whole.dtype)
-        # The remainder changes nothing, but shows that no index needs a check.
-        first = ops.remainder(size + self.start - other.start, size + self.whole.size + 1)
-        moved = take(
-            concatenate([margin, self.whole._raw, margin]), first + np.arange(size), axis=0
-        )
+        padded = concatenate([margin, self.whole._raw, margin])
+        moved = take(padded, run_of(size + self.start - other.start, size, padded.shape[0]), axis=0)
         return wrap(type(self.whole), moved)
 
     def sum(self) -> Any:

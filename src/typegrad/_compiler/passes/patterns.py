@@ -16,7 +16,14 @@ from typegrad._core.tracing import INT, Params, Raw, Shape, Tracer
 
 Interval: TypeAlias = tuple[int, int]  # Both ends included.
 
-_ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
+# What takes its extremes at the corners of its operands' intervals.
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "minimum": min,
+    "maximum": max,
+}
 
 
 class Made(NamedTuple):
@@ -91,9 +98,11 @@ class Facts:
             return 0, made.params["size"] - 1
         if name in ("reshape", "transpose", "broadcast_to", "window", "take"):
             return self.interval(args[0])
-        if name not in (*_ARITHMETIC, "remainder"):
+        if name not in (*_ARITHMETIC, "remainder", "where"):
             return None
-        a, b = map(self.interval, args)
+        a, b = map(self.interval, args[-2:])
+        if name == "where":
+            return (min(*a, *b), max(*a, *b)) if a and b else None
         if name == "remainder":
             return (0, b[1] - 1) if b and b[0] > 0 else None
         corners = [_ARITHMETIC[name](x, y) for x in a or () for y in b or ()]

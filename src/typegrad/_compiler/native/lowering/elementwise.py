@@ -54,7 +54,9 @@ def _expect_number(scope: Scope, step: Step) -> list[Lazy]:
     checked = Lazy(array.shape, Apply("expect_number", (array.expression,), array.dtype))
     if not array.is_view:
         return [checked]
-    scope.copy(checked)  # Nothing reads the copy, so only the check is left of it.
+    strides = array.load.position.strides
+    order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    scope.copy(checked, tuple(order))  # Nothing reads the copy, so only the check is left of it.
     return [array]
 
 

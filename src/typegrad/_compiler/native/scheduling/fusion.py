@@ -7,12 +7,13 @@ from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
 from typegrad._compiler.native.costs import axis_cost, is_tiny
-from typegrad._compiler.native.expressions import Buffer, Load
+from typegrad._compiler.native.expressions import Buffer, Load, loads
 from typegrad._compiler.native.scheduling.clustering import cluster
 from typegrad._compiler.native.statements import Kernel, Product, Statement, Store
 
 _MAX_NODES = 600
 _MAX_REDUCTIONS = 16
+_MAX_GATHERS_IN_TURN = 2  # With more, the processor cannot overlap one iteration with the next.
 _GAIN_PER_ELEMENT = 0.3  # What a shared pass saves; a worse vector axis may cost this much.
 
 
@@ -61,6 +62,7 @@ class _Fusion:
         self._stores: list[Store] = []
         self._loads: defaultdict[Buffer, set[Load]] = defaultdict(set)
         self._writers: defaultdict[Buffer, list[Store]] = defaultdict(list)
+        self._depths: Counter[Buffer] = Counter()
         self._nodes = 0
         self._costs = [0.0] * len(first.shape)
         self._add(first)
@@ -101,11 +103,22 @@ class _Fusion:
         reductions = sum(not other.is_one_to_one for other in (*self._stores, store))
         if self._nodes + len(store.nodes) > _MAX_NODES or reductions > _MAX_REDUCTIONS:
             return False
+        if self._depth(store.loads) > _MAX_GATHERS_IN_TURN:
+            return False
         costs = _axis_costs(store)
         together = min(old + new for old, new in zip(self._costs, costs))
         return together <= min(self._costs) + min(costs) + _GAIN_PER_ELEMENT
 
+    def _depth(self, accesses: Iterable[Load]) -> int:
+        """How many gathers of this kernel lead to these values, each waiting for the one before."""
+        depths = (
+            self._depths[load.buffer] if load.shift is None else 1 + self._depth(loads(load.shift))
+            for load in accesses
+        )
+        return max(depths, default=0)
+
     def _add(self, store: Store) -> None:
+        self._depths[store.target.buffer] = self._depth(store.loads)
         self._stores.append(store)
         self._writers[store.target.buffer].append(store)
         for load in store.loads:
