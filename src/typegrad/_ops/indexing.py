@@ -15,6 +15,8 @@ from typegrad._ops.elementwise import equal, less, where
 from typegrad._ops.shaping import batch_all, broadcast_to, move_axis, pad_rank, reshape, total
 from typegrad.errors import OutOfRangeError
 
+_FEW_POSITIONS = 2048
+
 
 class _InRange(Discrete):
     may_raise = True
@@ -121,7 +123,12 @@ class Scattered(NamedTuple):
 def _flat_positions(shape: Shape, indices: Sequence[Raw], axis: int) -> Raw:
     """Where the entries that `take` gives lie in an array that is read row by row."""
     end = axis + len(indices)
-    is_first_axis = end == 1
+    is_first_axis, size = end == 1, math.prod(shape)
+    if end < len(shape) and size <= max(
+        _FEW_POSITIONS, math.prod(taken_shape(shape, indices, axis))
+    ):
+        # NumPy copies short rows faster than it computes them.
+        return take.evaluate(np.arange(size).reshape(shape), *indices, axis=axis).reshape(-1)
     rows = indices[0] if is_first_axis else np.ravel_multi_index(indices, shape[axis:end], "wrap")
     if axis:
         rows = np.add.outer(np.arange(0, math.prod(shape[:end]), math.prod(shape[axis:end])), rows)

@@ -12,6 +12,7 @@ from typegrad._ops.elementwise import equal, isnan, where
 from typegrad._ops.shaping import restore_axes, total, without_axes
 
 _FEWEST_LINES = 256
+_LONGEST_ROW = 64
 _LINES_TOGETHER = 2048  # As many as stay in the cache from one step to the next.
 
 
@@ -69,7 +70,8 @@ class _Cumsum(Linear):
         if reverse:
             backwards = (*(slice(None),) * axis, slice(None, None, -1))
             x, target = x[backwards], sums[backwards]
-        if x.size > _FEWEST_LINES * x.shape[axis]:
+        are_far_apart = axis == x.ndim - 1 and x.shape[axis] > _LONGEST_ROW
+        if x.size > _FEWEST_LINES * x.shape[axis] and not are_far_apart:
             _accumulate_together(add, x.swapaxes(0, axis), target.swapaxes(0, axis))
         else:
             add.accumulate(x, axis, None, target)
