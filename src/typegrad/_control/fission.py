@@ -18,12 +18,13 @@ from typegrad._core.ir import Block, Step, Var, run_block, variables
 from typegrad._core.primitive import Divergent
 from typegrad._core.staging import Stage, Traced
 from typegrad._core.structured import apply_loop
-from typegrad._core.tracing import Raw, Tracer, zeros
+from typegrad._core.tracing import INT, Raw, Tracer, zeros
 from typegrad._ops.elementwise import add
 from typegrad._ops.indexing import take
 from typegrad._ops.shaping import total
 
 _FEWEST_TRIPS = 8
+_LONG_SLICE = 64
 _MOST_ELEMENTS = 2**22  # Of any one value, over all iterations.
 
 
@@ -127,8 +128,14 @@ class _Plan:
             s.primitive.name != "loop"
             and not any(getattr(x, "tape", False) for x in s.inputs)
             and all(self.count * math.prod(var.shape) <= _MOST_ELEMENTS for var in s.outputs)
+            and not any(map(_are_many_positions, s.outputs))
             for s in inner
         )
+
+
+def _are_many_positions(var: Var) -> bool:
+    """A long slice that moves is read in order inside a loop, but would be gathered outside."""
+    return var.dtype == INT and math.prod(var.shape) >= _LONG_SLICE
 
 
 def _run(

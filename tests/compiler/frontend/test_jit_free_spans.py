@@ -72,7 +72,16 @@ def undefined_beyond_the_end(v):
     return v[0]
 
 
+def now_and_then(x):
+    v = x
+    for i in range(len(x) - 1):
+        if x[i] > 1:
+            v = 0.5 * (v[1:] + v[:-1])
+    return v[0]
+
+
 STAGED = [
+    now_and_then,
     tree,
     until_short,
     with_early_exercise,
@@ -102,6 +111,15 @@ def test_other_transforms_and_precisions(function):
     agree(tg.vmap(tg.grad(function)), tg.stack([x, 2 * x]))
     by_source = printed(tg.source(tg.grad(function), x))
     np.testing.assert_allclose(by_source(x.numpy()), tg.grad(function)(x).numpy())
+
+
+def test_a_loop_that_the_data_end_shrinks_under_vmap():
+    def until_small(v):
+        while len(v) > 1 and v.sum() > 3:
+            v = 0.5 * (v[1:] + v[:-1])
+        return v[0]
+
+    agree(tg.vmap(until_small), tg.stack([vector(12), 0.5 * vector(12)]))
 
 
 def test_a_binomial_tree_approaches_the_delta_of_black_and_scholes():

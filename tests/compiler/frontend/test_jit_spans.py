@@ -6,6 +6,7 @@ from jit_helpers import agree, printed, runs_compiled
 
 import typegrad as tg
 from typegrad import CV, M
+from typegrad._compiler.frontend import Generality, Options, trace
 
 
 def vectors(size, dtype=np.float64):
@@ -123,3 +124,31 @@ def test_slices_that_the_end_cuts_short_stay_compiled(function):
         compiled = agree(each, x, tg.tanh(x))
         assert compiled.dispatcher.repeated_calls == 0
     np.testing.assert_allclose(printed(tg.source(function, x))(x.numpy()), function(x).item())
+
+
+@pytest.mark.parametrize(
+    ("reduce", "infinity"),
+    [(lambda v: v.max(), -np.inf), (lambda v: v.min(), np.inf), (tg.logsumexp, -np.inf)],
+)
+def test_only_the_entries_of_a_slice_share_an_infinite_extreme(reduce, infinity):
+    def of_first_three(x):
+        result = x[0]
+        for i in range(1, len(x)):
+            result = tg.where(i == 3, reduce(x[:i]), result)
+        return result
+
+    x = CV([infinity] * 3 + [1.0] * 9)
+    value, gradient = tg.jit(tg.value_and_grad(of_first_three), strict=True)(x)
+    assert value.item() == infinity
+    np.testing.assert_allclose(gradient, [1 / 3] * 3 + [0] * 9)
+
+
+def test_a_slice_has_only_the_attributes_of_a_vector():
+    agree(summed(lambda x, i: getattr(x[:i], "length", x[i])), *vectors(12))
+
+
+def test_a_long_moving_slice_is_not_gathered():
+    function = summed(lambda x, i: tg.sin(x[(start := i % 10) : start + 64]).sum())
+    agree(tg.grad(function), *vectors(80))
+    block = trace(function, vectors(80)[:1], {}, Generality(), Options()).block
+    assert max(np.prod(var.shape) for step in block.walk() for var in step.outputs) <= 80

@@ -26,6 +26,8 @@ def get_attribute(session: Session, owner: Any, name: str) -> Any:
         return outside.attribute(owner, name)
     if name in _OF_SHAPE:
         owner = outside.with_checked_shape(owner)
+    if isinstance(owner, spans.Span):
+        return spans.attribute(owner, name)
     if isinstance(owner, super):
         return _of_super(session, owner, name)
     if isinstance(owner, Number) or (isinstance(owner, StagedArray) and name not in _OF_SHAPE):

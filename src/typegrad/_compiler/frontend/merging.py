@@ -354,13 +354,13 @@ def _stretch(x: Any) -> Stretch | None:
 
 
 def _stretched(earlier: Layout, later: Layout | None) -> Stretch | None:
-    """One layout for vectors, if either is a span or the later is shorter."""
+    """One layout for vectors, if either is a span or their lengths differ."""
     a, b = (x.whole if isinstance(x, Stretch) else x for x in (earlier, later))
     if not (isinstance(a, Leaf) and isinstance(b, Leaf) and a.kind in (kinds.CV, kinds.RV)):
         return None
     if a.kind is not b.kind or a.spec.dtype != b.spec.dtype:
         return None
-    if a is earlier and b is later and a.spec.shape <= b.spec.shape:
+    if a is earlier and b is later and a == b:
         return None
     return Stretch(a if a.spec.shape >= b.spec.shape else b)
 

@@ -25,6 +25,8 @@ from typegrad._functions import elementwise, transcendental
 from typegrad._ops import elementwise as ops
 from typegrad._ops.checks import check
 from typegrad._ops.indexing import run_of, take
+from typegrad._ops.logistic import difference
+from typegrad._ops.shaping import total
 from typegrad._ops.slicing import concatenate
 from typegrad._values import kinds
 from typegrad._values.access import At
@@ -36,13 +38,7 @@ _ELEMENTWISE = (
     *(getattr(module, name) for module in (elementwise, transcendental) for name in module.__all__),
     *(typegrad.relu, typegrad.sigmoid, typegrad.log_sigmoid, typegrad.softplus),
 )
-# What stands for the elements outside a span, in the reductions that have such a number.
-_NEUTRAL: dict[Any, float] = {
-    operator.matmul: 0.0,
-    typegrad.dot: 0.0,
-    typegrad.linalg.norm: 0.0,
-    typegrad.logsumexp: -math.inf,
-}
+_IGNORE_ZEROS = (operator.matmul, typegrad.dot, typegrad.linalg.norm)
 
 
 def needs_length(*_: object) -> NoReturn:
@@ -144,10 +140,18 @@ class Span:
         return self.sum() / self.length
 
     def max(self) -> Any:
-        return self._occupied().filled(-math.inf).max()
+        return self._occupied().extreme(kinds.Differentiable.max, -math.inf)
 
     def min(self) -> Any:
-        return self._occupied().filled(math.inf).min()
+        return self._occupied().extreme(kinds.Differentiable.min, math.inf)
+
+    def extreme(self, reduce: Callable[[Any], Any], outside: float) -> Any:
+        """A reduction in which ties share the derivative, and `outside` must not be one of them."""
+        raw = self.filled(outside)._raw
+        is_tie = ~total(ops.not_equal(raw, outside))
+        raised = ops.where(is_tie, difference(raw, outside), raw)
+        result = reduce(dataclasses.replace(self, whole=wrap(kinds.CV, raised)).filled(outside))
+        return result + wrap(kinds.Scalar, as_dtype(ops.where(is_tie, outside, 0.0), raw.dtype))
 
     def _occupied(self) -> "Span":
         check(ops.less(self.start, self.stop), error=ValueError, message="a slice is empty")
@@ -185,6 +189,12 @@ _METHODS: dict[int, tuple[Any, ...]] = {
 }
 
 
+def attribute(span: Span, name: str) -> Any:
+    """What the traced program finds under a name of the vector that `span` stands for."""
+    is_known = name == "T" or getattr(Span, name, None) in _METHODS[1]
+    return getattr(span, name) if is_known else needs_length()
+
+
 def sliced(x: Any, key: Any, *, is_free: bool) -> Span | Update | None:
     """`x[key]` as a span, if it is a vector and the key's one slice has a staged bound."""
     value = x._value if isinstance(x, At) else x
@@ -211,10 +221,10 @@ def apply(function: Callable[..., Any], args: Sequence[Any]) -> Any:
         return needs_length() if function is operator.matmul and result.ndim > 1 else result
     leader = spans[0]
     wholes = [x.lined_up_with(leader) if isinstance(x, Span) else x for x in args]
-    if function in _NEUTRAL:
+    if function in _IGNORE_ZEROS:
         if others:
             needs_length()
-        given = (dataclasses.replace(leader, whole=x).filled(_NEUTRAL[function]) for x in wholes)
+        given = (dataclasses.replace(leader, whole=x).filled(0.0) for x in wholes)
         return result if not (result := function(*given)).shape else needs_length()
     if not all(map(_is_scalar, others)):
         needs_length()
@@ -227,7 +237,9 @@ def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any
         needs_length()
     if function in _METHODS.get(len(args), ()):
         return function(*args)
-    is_known = function in _ELEMENTWISE or function in _NEUTRAL
+    if function is typegrad.logsumexp and len(args) == 1:
+        return args[0].extreme(function, -math.inf)
+    is_known = function in _ELEMENTWISE or function in _IGNORE_ZEROS
     return apply(function, args) if is_known else needs_length()
 
 

@@ -98,6 +98,9 @@ def trace(
             reason, may_be_real = str(refusal), isinstance(refusal, Doubt)
         except NeedsValue as obstacle:
             reason, may_be_real = f"cannot be staged or guarded, since {obstacle}", False
+            if hints.frees_spans is None:
+                hints.switch_spans()
+                continue
         except RecursionError:
             reason, may_be_real = "calls functions too deeply for tracing", True
         except Exception as error:
