@@ -1,5 +1,7 @@
 """Make a block cheaper and plainer, whichever printer reads it next."""
 
+# These fill the table of rules.
+from typegrad._compiler.passes import algebra, exponentials, layout, ordering, systems  # noqa: F401
 from typegrad._compiler.passes.rewriter import Rewriter
 from typegrad._core.ir import Block, prune_block
 

@@ -43,6 +43,11 @@ class Made(NamedTuple):
         """The same primitive applied to other operands."""
         return self.primitive(*args, **self.params)
 
+    def in_library(self) -> list[Raw]:
+        """The same step under a name that no rule knows, for what a rule's own way cannot do."""
+        twin = type(self.primitive)(f"library_{self.primitive.name}", register=False)
+        return [twin(*self.args, **self.params)]
+
 
 def is_uniform(x: NDArray[Any]) -> bool:
     """Whether an array is one number throughout. Bits tell -0.0 from 0.0, and NaN equals itself."""

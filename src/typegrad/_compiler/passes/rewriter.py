@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from typegrad._autodiff.higher_order import HigherOrder
-from typegrad._compiler.passes import algebra, layout, systems  # noqa: F401 (They fill RULES.)
 from typegrad._compiler.passes.patterns import RULES, Facts, Made
 from typegrad._compiler.passes.products import defer_products
 from typegrad._control.cond import cond

@@ -1,4 +1,4 @@
-"""Factor a matrix once for all the systems that are solved with it or its transpose."""
+"""Rules that bring systems and cofactors down to few eliminations, all in machine code."""
 
 from __future__ import annotations
 
@@ -8,9 +8,14 @@ import numpy as np
 
 from typegrad._compiler.passes.patterns import Facts, Made, rule
 from typegrad._core.primitive import Primitive
+from typegrad._core.structured import stage_cond
 from typegrad._core.tracing import FLOAT64, INT, Raw, Spec, Tracer
+from typegrad._ops import elementwise as ops
+from typegrad._ops.determinants import det
 from typegrad._ops.indexing import take
-from typegrad._ops.solving import solve_triangular
+from typegrad._ops.matrices import as_columns
+from typegrad._ops.shaping import swap_last, total
+from typegrad._ops.solving import inverse, solve_triangular
 
 # Below these, one elimination takes less time than a factorisation and two substitutions.
 _SMALLEST = 32
@@ -53,3 +58,19 @@ def factored_system(facts: Facts, made: Made) -> Raw | None:
     lower, upper, order, _ = _lu(a)
     half = solve_triangular(lower, take(b, order, axis=0), lower=True, transposed=False)
     return solve_triangular(upper, half, lower=False, transposed=False)
+
+
+@rule("cofactors")
+def cofactors_from_the_inverse(facts: Facts, made: Made) -> Raw | None:
+    """The usual case of that primitive, where one kind of elimination gives both factors."""
+    a, *directions = made.args
+    if facts.readable or directions or not 3 < a.shape[-1] < _SMALLEST:
+        return None
+    determinant = det(a)
+
+    def by_inverse() -> list[Raw]:
+        cofactors = as_columns(as_columns(determinant)) * swap_last(inverse(a))
+        return stage_cond(total(~ops.isfinite(cofactors)), made.in_library, lambda: [cofactors])
+
+    is_normal = ops.absolute(determinant) >= float(np.finfo(a.dtype).tiny)
+    return stage_cond(total(~is_normal), made.in_library, by_inverse)[0]

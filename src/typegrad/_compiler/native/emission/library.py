@@ -15,11 +15,14 @@ from typegrad._core.quiet import quietly
 _ROUTINES: dict[str, tuple[Callable[..., Routine | None], int, Callable[..., Sequence[int]]]] = {
     "cholesky": (runtime.cholesky, 2, lambda a: a[:1]),
     "det": (runtime.det, 2, lambda a: a[:1]),
+    "eigh": (runtime.eigh, 2, lambda a: a[:1]),
     "lu": (runtime.lu, 2, lambda a: a[:1]),
+    "qr": (runtime.qr, 2, lambda a: a),
     "slogdet": (runtime.slogdet, 2, lambda a: a[:1]),
     "solve": (runtime.solve, 2, lambda a, b: b),
     "solve_triangular": (runtime.solve_triangular, 2, lambda a, b: b),
     "sqdist": (runtime.squared_distances, 2, lambda x, y: (x[0], *y)),
+    "svd": (runtime.svd, 2, lambda a: a),
     "convolve": (runtime.convolve, 1, lambda a, b: (*a, *b)),
 }
 

@@ -2,6 +2,7 @@
 
 from .algebra.cholesky import cholesky
 from .algebra.elimination import det, lu, slogdet, solve
+from .algebra.lapack import eigh, qr, svd
 from .algebra.pairwise import convolve, squared_distances
 from .algebra.plans import Batch, Product
 from .algebra.products import matmul
@@ -33,6 +34,7 @@ __all__ = [
     "cholesky",
     "convolve",
     "det",
+    "eigh",
     "element_of",
     "elementwise",
     "host",
@@ -45,6 +47,7 @@ __all__ = [
     "matmul",
     "piece",
     "poll",
+    "qr",
     "reserve",
     "round_up",
     "shared",
@@ -52,5 +55,6 @@ __all__ = [
     "solve",
     "solve_triangular",
     "squared_distances",
+    "svd",
     "vector",
 ]

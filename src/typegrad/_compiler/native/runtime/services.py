@@ -1,6 +1,7 @@
 """What a body may ask of its run: more memory, a look at Ctrl-C, and a call into Python."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
@@ -79,9 +80,12 @@ def callback(
     arrays = [Array(array.shape, np.dtype(array.dtype)) for array in (*inputs, *outputs)]
     input_count = len(inputs)
 
+    @functools.lru_cache(maxsize=8)  # A loop passes the same places again and again.
+    def views_at(locations: bytes) -> list[NDArray[Any]]:
+        return [*map(_view, memoryview(locations).cast("q"), arrays)]
+
     def evaluate(_: Run, table: int, count: int) -> int:
-        locations = (ctypes.c_int64 * count).from_address(table)
-        views = [_view(location, array) for location, array in zip(locations, arrays)]
+        views = views_at(ctypes.string_at(table, 8 * count))
         try:
             results = function(
                 *(view.copy() if view.ndim else view[()] for view in views[:input_count])
