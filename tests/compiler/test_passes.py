@@ -203,3 +203,21 @@ def test_a_slice_at_a_computed_place_is_checked_at_its_start_only():
 
     checks = [step for step in optimised(f, VECTOR).steps if step.primitive.name == "in_range"]
     assert [step.inputs[0].shape for step in checks] == [()]
+
+
+def test_a_determinant_its_gradient_and_a_system_share_one_factorisation():
+    def f(a):
+        return tg.linalg.slogdet(a.T)[1] + tg.linalg.det(a) + tg.linalg.solve(a, VECTOR)[0]
+
+    a = M(np.random.default_rng(0).normal(size=(40, 40)) / 4)
+    assert names(optimised(tg.value_and_grad(f), a))["lu"] == 1
+
+
+@pytest.mark.parametrize("n", [33, 400])
+def test_a_factored_determinant_has_the_sign_of_its_permutation(n):
+    compiled = tg.jit(lambda a: (*tg.linalg.slogdet(a), tg.linalg.det(a)), strict=True)
+    cycle = np.roll(np.eye(n), 1, axis=0)
+    for first in (2.0, -2.0, 0.0):
+        exact = first * (-1) ** (n - 1)
+        found = [x.item() for x in compiled(M(cycle * [first, *np.ones(n - 1)]))]
+        assert found == pytest.approx([np.sign(exact), np.log(2) if exact else -np.inf, exact])

@@ -1,4 +1,4 @@
-"""Sum the series for the exponential of a small matrix, since SciPy takes long to start on each."""
+"""Sum the series of a matrix exponential. SciPy starts slowly, and its threads fight NumPy's."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from typegrad._ops.reductions import greatest
 from typegrad._ops.shaping import all_axes, total
 from typegrad._ops.transcendental import exp2, log2
 
-_LARGEST = 32
 _LARGEST_NORM = 64.0  # Each squaring doubles the error, which SciPy has ways to limit.
 _TERMS = 20  # Enough for a norm of 1.
 _POWERS = 4
@@ -27,7 +26,7 @@ _POWERS = 4
 @rule("expm", "expm_derivative")
 def summed_exponential(facts: Facts, made: Made) -> Raw | None:
     a, *direction = made.args
-    if facts.readable or 0 in a.shape or a.shape[-1] > _LARGEST:
+    if facts.readable or 0 in a.shape:
         return None
     norms = total(ops.absolute(a), [a.ndim - 1])
     norm = greatest(norms, axes=all_axes(norms.ndim))

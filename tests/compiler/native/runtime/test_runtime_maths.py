@@ -18,6 +18,8 @@ EXACT = {
     "log": (mp.log, 1.5),
     "log1p": (mp.log1p, 2),
     "log2": (lambda x: mp.log(x, 2), 2.5),
+    "log10": (mp.log10, 2),
+    "logit": (lambda x: mp.log(x / (1 - x)), 3),
     "sin": (mp.sin, 2.5),
     "cos": (mp.cos, 3),
     "tan": (mp.tan, 4),
@@ -156,6 +158,12 @@ def test_functions_of_a_point(apply, cpu, name, exact, dtype):
 def test_vectors_of_any_width_agree(apply, name):
     x = samples(np.float64)
     np.testing.assert_array_equal(apply(name, 2, x), apply(name, host().lanes(x.dtype), x))
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(np.float64, 23), (np.float32, 11)])
+def test_powers_of_ten_have_whole_logarithms(apply, cpu, dtype, count):
+    x = np.array([float(10**k) for k in range(count)], dtype)
+    np.testing.assert_array_equal(apply("log10", cpu.lanes(dtype), x), np.arange(count))
 
 
 @pytest.mark.parametrize("dtype", PRECISIONS)

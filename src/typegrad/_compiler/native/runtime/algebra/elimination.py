@@ -12,7 +12,7 @@ from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Operand, Value, llvm_type
-from .matrix import Matrix, copy, lanes_for
+from .matrix import Matrix, copy, lanes_for, minimum
 from .plans import chunks_worth
 from .substitution import fail_unless
 
@@ -155,30 +155,48 @@ def _eliminate(module: Module, element: str, keeps_records: bool) -> str:
     memory, n, width, *records = f.arguments
     system, lanes = Matrix(memory, element, width), lanes_for(element)
     sign = f.variable(f.constant(element, 1))
-    with f.loop(n) as i:
-        best, largest = f.variable(i), f.variable(abs(system.load(i, i)))
-        with f.loop(n, i + 1) as row:
-            size = abs(system.load(row, i))
-            is_better = (size > largest.value) | size.differs(size)
-            best.value = is_better.select(row, best.value)
-            largest.value = is_better.select(size, largest.value)
-        pivot, start = system.load(best.value, i), i & -lanes
-        with f.when(pivot.equals(0), rarely=True):
-            f.leave(0)
-        sign.value = (best.value.differs(i) ^ (pivot < 0)).select(-sign.value, sign.value)
-        with f.loop(width, start, lanes) as j:
-            _exchange(system, i, best.value, j, lanes)
-        if records:
-            multipliers = Matrix(records[0], element, n)
-            _exchange(Matrix(records[1], "i64", 1), i, best.value, 0)
-            with f.loop(i) as j:
-                _exchange(multipliers, i, best.value, j)
-        with f.loop(n, i + 1) as row:
-            factor = system.load(row, i) / pivot
-            _subtract_row(system, row, i, factor, start, width)
+    with f.loop(n, 0, lanes) as start:
+        # A panel is one vector wide. The columns after it then take all of its rows in one pass.
+        stop, rest = minimum(f, start + lanes, n), start + lanes
+        with f.loop(stop, start) as i:
+            best = _largest_below(system, i, n)
+            pivot = system.load(best, i)
+            with f.when(pivot.equals(0), rarely=True):
+                f.leave(0)
+            sign.value = (best.differs(i) ^ (pivot < 0)).select(-sign.value, sign.value)
+            with f.loop(width, start, lanes) as j:
+                _exchange(system, i, best, j, lanes)
             if records:
-                multipliers.store(factor, row, i)
+                multipliers = Matrix(records[0], element, n)
+                _exchange(Matrix(records[1], "i64", 1), i, best, 0)
+                with f.loop(i) as j:
+                    _exchange(multipliers, i, best, j)
+            columns, place = f.lane_numbers(lanes), (i - start).splat(lanes)
+            pivots = system.load(i, start, lanes)
+            with f.loop(n, i + 1) as row:
+                old, factor = system.load(row, start, lanes), system.load(row, i) / pivot
+                new = f.intrinsic("fmuladd", (-factor).splat(lanes), pivots, old)
+                kept = columns.equals(place).select(factor.splat(lanes), old)
+                system.store((columns > place).select(new, kept), row, start)
+                if records:
+                    multipliers.store(factor, row, i)
+        with f.loop(stop, start + 1) as row, f.loop(row, start) as i:
+            _subtract_rows(system, row, [i], rest, width)
+        with f.loop(n, rest) as row:
+            _subtract_rows(system, row, [start + k for k in range(lanes)], rest, width)
     return f.finish(sign.value)
+
+
+def _largest_below(system: Matrix, i: Value, n: Value) -> Value:
+    """The row of the pivot in column `i`. A NaN wins."""
+    f = i.function
+    best, largest = f.variable(i), f.variable(abs(system.load(i, i)))
+    with f.loop(n, i + 1) as row:
+        size = abs(system.load(row, i))
+        is_better = (size > largest.value) | size.differs(size)
+        best.value = is_better.select(row, best.value)
+        largest.value = is_better.select(size, largest.value)
+    return best.value
 
 
 def _exchange(matrix: Matrix, row: Value, other: Value, column: Operand, lanes: int = 1) -> None:
@@ -195,14 +213,17 @@ def _substitute_backwards(f: Function, system: Matrix, n: int, middle: int, widt
         with f.loop(width, middle, lanes) as j:
             system.store(system.load(i, j, lanes) / pivot, i, j)
         with f.loop(i) as row:
-            _subtract_row(system, row, i, system.load(row, i), middle, width)
+            _subtract_rows(system, row, [i], middle, width)
 
 
-def _subtract_row(
-    system: Matrix, target: Value, source: Value, factor: Value, start: Operand, stop: Operand
+def _subtract_rows(
+    system: Matrix, target: Value, sources: Sequence[Value], start: Operand, stop: Operand
 ) -> None:
-    f, lanes = factor.function, lanes_for(system.element)
-    factors = (-factor).splat(lanes)
+    """Between two columns, subtract each source `i` times the entry `(target, i)`."""
+    f, lanes = target.function, lanes_for(system.element)
+    factors = [(-system.load(target, i)).splat(lanes) for i in sources]
     with f.loop(stop, start, lanes) as j:
-        terms = system.load(source, j, lanes), system.load(target, j, lanes)
-        system.store(f.intrinsic("fmuladd", factors, *terms), target, j)
+        rest = system.load(target, j, lanes)
+        for i, factor in zip(sources, factors):
+            rest = f.intrinsic("fmuladd", factor, system.load(i, j, lanes), rest)
+        system.store(rest, target, j)

@@ -30,6 +30,8 @@ _FORMULAS = {
     "log": _Formula(exponential.log),
     "log1p": _Formula(exponential.log1p),
     "log2": _Formula(exponential.log2),
+    "log10": _Formula(exponential.log10, needs_fma=True),
+    "logit": _Formula(exponential.logit),
     "power": _Formula(exponential.power, arity=2, needs_fma=True),
     "sin": _Formula(trigonometric.sin, for_scalars=True, needs_fma=True),
     "cos": _Formula(trigonometric.cos, for_scalars=True, needs_fma=True),

@@ -24,6 +24,7 @@ from .floats import (
 )
 
 _LOG_2 = Fraction("0.6931471805599453094172321214581765680755")
+_LOG_10 = Fraction("2.3025850929940456840179914546843642076011")
 _SATURATED = 40.0  # exp(-40) is lost when added to 1.
 
 
@@ -83,9 +84,28 @@ def log2(x: Value) -> Value:
     return _log_edges(x, fma(_log1p_near_zero(f), 1 / math.log(2), n))
 
 
+def log10(x: Value) -> Value:
+    """The logarithm to base 10, exact at powers of ten."""
+    head, tail = split(1 / _LOG_10, format_of(x).fraction_bits + 1, 53)
+    logarithm, error = _long_log(x)
+    result = fma(logarithm, head, fma(logarithm, tail, error * head))
+    return scalar.patch(result, ~_is_positive_normal(x), "log10", x)
+
+
+def logit(x: Value) -> Value:
+    """`log(x / (1 - x))`, without the rounding of a quotient near 1."""
+    excess, nearer_end = x * 2 - 1, (x < 0.5).select(x, 1 - x)
+    result = with_sign(log1p(abs(excess) / nearer_end), excess)
+    return scalar.patch(result, ~_is_positive_normal(nearer_end), "logit", x)
+
+
+def _is_positive_normal(x: Value) -> Value:
+    return (x >= format_of(x).smallest_normal) & (x < math.inf)
+
+
 def power(x: Value, y: Value) -> Value:
     """`x ** y`, exact wherever the true result is a float."""
-    ordinary = (x >= format_of(x).smallest_normal) & (x < math.inf) & (abs(y) < 2.0**100)
+    ordinary = _is_positive_normal(x) & (abs(y) < 2.0**100)
     return scalar.patch(_positive_power(x, y), ~ordinary, "power", x, y)
 
 
