@@ -16,7 +16,7 @@ from .matrix import Matrix, copy, lanes_for, minimum
 from .plans import chunks_worth
 from .substitution import fail_unless
 
-_LARGEST_SYSTEM_BYTES = 1 << 20  # Beyond this, LAPACK's blocked method wins.
+_LARGEST_SYSTEM_BYTES = 1 << 22  # Beyond this, LAPACK's blocked method wins.
 
 
 @piece
