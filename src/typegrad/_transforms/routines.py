@@ -52,7 +52,8 @@ class Use(NamedTuple):
         """A rule's answer as a sequence. A single item may come bare."""
         items = answer if isinstance(answer, tuple | list) else [answer]
         if len(items) != count:
-            raise UsageError(f"the rule of {self.name} must give {count} {what}, not {len(items)}")
+            wanted = f"{count} {what}" + "s" * (count != 1)
+            raise UsageError(f"the rule of {self.name} must give {wanted}, not {len(items)}")
         return items
 
     def shaped(self, answer: Any, *shapes: Shape) -> Raw:
@@ -150,7 +151,7 @@ class EntryByEntry(_Routine):
 
         def partials(*raws: Raw) -> list[Raw]:
             answer = invoke(use.rule, *map(by_rank, raws), **use.constants)
-            items = use.listed(answer, len(args), "partial derivatives")
+            items = use.listed(answer, len(args), "partial derivative")
             for position in active:
                 if items[position] is None:
                     raise _no_derivative(use, position)
@@ -250,7 +251,7 @@ class Whole(_Routine):
             )
             typed = map(wrap, use.kinds, given)
             answer = invoke(use.rule, moves, self.typed(results), *typed, **use.constants)
-            items = use.listed(answer, len(results), "tangents")
+            items = use.listed(answer, len(results), "tangent")
             return [broadcast_to(use.shaped(t, y.shape), y.shape) for t, y in zip(items, results)]
 
         filled = [zeros(x) if t is None else t for t, x in zip(tangents, args)]
