@@ -198,7 +198,11 @@ def test_capturing_a_differentiated_value_raises(name, mode):
 
 BAD = {
     "elementwise": ({"derivative": lambda y, x: 1}, np.sum, ShapeError),
-    "must give 1 partial derivative, not 2": ({"derivative": lambda y, x: (1, 2)}, np.exp, UsageError),
+    "must give 1 partial derivative, not 2": (
+        {"derivative": lambda y, x: (1, 2)},
+        np.exp,
+        UsageError,
+    ),
     "no derivative": ({"derivative": lambda y, x: None}, np.exp, DifferentiationError),
     "wrap it in": ({"derivative": lambda y, x: np.ones(3)}, np.exp, KindError),
     "must give the shape": ({"jvp": lambda t, y, x: t[0]}, np.sum, ShapeError),
