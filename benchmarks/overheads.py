@@ -26,10 +26,10 @@ class Overheads:
 def measure_overheads() -> Overheads:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        importing = _compare(["-c", "import numpy"], ["-c", "import typegrad"], scratch, rounds=9)
+        importing = _compare(["-c", "import numpy"], ["-c", "import typegrad"], scratch, rounds=41)
         bare = _mypy_arguments(scratch / "bare.ini", plugins="")
         ours = _mypy_arguments(scratch / "ours.ini", plugins="typegrad_mypy")
-        return Overheads(importing, _compare(bare, ours, scratch, rounds=3))
+        return Overheads(importing, _compare(bare, ours, scratch, rounds=5))
 
 
 def _mypy_arguments(config: Path, plugins: str) -> list[str]:
