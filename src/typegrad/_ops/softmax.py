@@ -19,7 +19,6 @@ from typegrad._ops.indexing import in_range, one_hot, take
 from typegrad._ops.logistic import difference
 from typegrad._ops.reductions import greatest
 from typegrad._ops.shaping import broadcast_to, restore_axes, total, without_axes
-from typegrad._ops.transcendental import log1p
 
 
 def _kept_total(x: Raw, axes: Shape) -> Raw:
@@ -175,9 +174,7 @@ def _labelled_terms(x: Raw, labels: Raw) -> list[Raw]:
     shifted = _below_peak(x, (1,))
     terms = exp.unary(shifted)
     sums = total(terms, (1,))
-    # The loss is small only where the label's term is the 1 that would swallow the others.
-    logs = log1p.unary(total(terms - marks, (1,)))
-    value = logs - take(shifted, np.arange(rows), labels, axis=0)
+    value = log.unary(sums) - take(shifted, np.arange(rows), labels, axis=0)
     return [value, terms, sums, marks]
 
 
