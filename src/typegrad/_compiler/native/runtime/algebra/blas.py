@@ -4,11 +4,9 @@ With 256-bit vectors or wider, ours are as fast, and need neither SciPy's import
 pool of threads. Narrower processors often have a matrix unit that only their BLAS can reach.
 """
 
-from ..cpython import capsule_address, cython_functions
 from ..emit import Function
-from ..module import pointer
 from ..target import host
-from ..values import Value
+from . import fortran
 from .matrix import Matrix
 from .plans import Product, Strides
 
@@ -29,20 +27,13 @@ def suits(product: Product) -> bool:
 def gemm(f: Function, product: Product, a: Matrix, b: Matrix, c: Matrix) -> None:
     """Emit `c += a @ b`. BLAS counts by columns, so it is given the transposed product."""
     name = "dgemm" if c.element == "double" else "sgemm"
-    routine = capsule_address(cython_functions("scipy.linalg.cython_blas")[name])
     m, n, k = product.m, product.n, product.k
     a_layout, b_layout = _layout(product.a, m, k), _layout(product.b, k, n)
     assert a_layout and b_layout
-
-    def by_reference(type: str, *numbers: float) -> list[Value]:
-        return [f.pack([f.constant(type, number)]) for number in numbers]
-
-    flags = by_reference("i8", ord(b_layout[0]), ord(a_layout[0]))
-    sizes = by_reference("i32", n, m, k)
-    a_step, b_step, c_step = by_reference("i32", a_layout[1], b_layout[1], product.c[0])
-    (one,) = by_reference(c.element, 1)
-    operands = one, b.start, b_step, a.start, a_step, one, c.start, c_step
-    f.call("void", pointer(routine), *flags, *sizes, *operands)
+    (a_flag, a_step), (b_flag, b_step) = a_layout, b_layout
+    one = f.pack([f.constant(c.element, 1)])
+    operands = one, b.start, b_step, a.start, a_step, one, c.start, product.c[0]
+    fortran.call(f, "blas", name, b_flag, a_flag, n, m, k, *operands)
 
 
 def _layout(strides: Strides, rows: int, columns: int) -> tuple[str, int] | None:

@@ -4,19 +4,18 @@ So vectors have the signs that they have uncompiled. Larger matrices stay with N
 takes no longer, and whose threads SciPy's would compete with.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..cpython import capsule_address, cython_functions
 from ..emit import Function
-from ..module import Module, Routine, piece, pointer, round_up
+from ..module import Module, Routine, piece, round_up
 from ..target import host
 from ..threads import in_parallel
 from ..values import Value
-from .matrix import Matrix
+from . import fortran
+from .matrix import Matrix, copy
 from .plans import chunks_worth
 from .substitution import fail_unless
 
@@ -35,7 +34,7 @@ def eigh(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine | 
 
     def decompose(values: Matrix, vectors: Matrix, a: Matrix, *work: Value) -> None:
         _call("dsyevd", "V", "L", n, a.start, n, values.start, work[0], _WORDS, work[1], _WORDS)
-        _copy(vectors, a, n, n)
+        copy(vectors, a, n, n)
 
     return _for_each(module, dtype, batch, [(n, n), (1, n), (n, n)], decompose)
 
@@ -50,8 +49,8 @@ def svd(module: Module, dtype: np.dtype[Any], batch: int, m: int, n: int) -> Rou
         left, right = _by_columns(work[0], m), _by_columns(work[0].offset(m * n, _ELEMENT), n)
         factors = s.start, left.start, m, right.start, n
         _call("dgesdd", "S", m, n, a.start, m, *factors, work[1], _WORDS, work[2])
-        _copy(u, left, m, n)
-        _copy(vh, right, n, n)
+        copy(u, left, m, n)
+        copy(vh, right, n, n)
 
     return _for_each(module, dtype, batch, [(m, n), (m, n), (1, n), (n, n)], decompose)
 
@@ -66,7 +65,7 @@ def qr(module: Module, dtype: np.dtype[Any], batch: int, m: int, n: int) -> Rout
         with f.loop(n) as i, f.loop(n) as j:
             r.store((i <= j).select(a.load(i, j), 0), i, j)
         _call("dorgqr", m, n, n, a.start, m, scales, work, _WORDS)
-        _copy(q, a, m, n)
+        copy(q, a, m, n)
 
     return _for_each(module, dtype, batch, [(m, n), (m, n), (n, n)], decompose)
 
@@ -91,7 +90,8 @@ def _for_each(
         )
         scratch = arguments[-1].offset(worker * size)
         first, *work = (scratch.offset(i * _WORDS, _ELEMENT) for i in range(_ARRAYS))
-        _copy(a := _by_columns(first, m), given, m, n)
+        a = _by_columns(first, m)
+        copy(a.transposed(), given.transposed(), n, m)
         decompose(*results, a, *work)
 
     f = Function(module, "lapack", "i32", ["ptr"] * (len(shapes) + 1))
@@ -104,26 +104,9 @@ def _by_columns(start: Value, rows: int) -> Matrix:
     return Matrix(start, _ELEMENT, 1, rows)
 
 
-def _copy(target: Matrix, source: Matrix, rows: int, columns: int) -> None:
-    f = target.start.function
-    with f.loop(rows) as i, f.loop(columns) as j:
-        target.store(source.load(i, j), i, j)
-
-
 def _call(name: str, *arguments: str | int | Value) -> None:
-    """Emit a call with all arguments by reference, and fail unless its last result is 0."""
+    """Emit a call, and fail unless the status that LAPACK puts in one more argument is 0."""
     f = next(x.function for x in arguments if isinstance(x, Value))
-
-    def reference(x: str | int | Value) -> Value:
-        if isinstance(x, Value):
-            return x
-        return f.pack([f.constant("i8", ord(x)) if isinstance(x, str) else f.constant("i32", x)])
-
-    info = reference(0)
-    f.call("void", _address(name), *map(reference, arguments), info)
+    info = f.pack([f.constant("i32", 0)])
+    fortran.call(f, "lapack", name, *arguments, info)
     fail_unless(f.load("i32", info).equals(0))
-
-
-@functools.cache
-def _address(name: str) -> str:
-    return pointer(capsule_address(cython_functions("scipy.linalg.cython_lapack")[name]))
