@@ -51,13 +51,14 @@ def lu(module: Module, dtype: np.dtype[Any], batch: int, n: int) -> Routine | No
     def factor(f: Function, arrays: Sequence[Value], item: Value, system: Matrix) -> None:
         lower, upper = (Matrix(start, system.element, n).corner(item * n) for start in arrays[:2])
         order, back = (Matrix(start, "i64", 1).corner(item * n) for start in arrays[2:])
+        with f.loop(n) as i:
+            order.store(i, i, 0)
+        shape.eliminate(f, system, order.start)
+        copy(upper, system, n, n)
         f.clear(lower.start, n * n * shape.dtype.itemsize)
         with f.loop(n) as i:
+            copy(lower.corner(i), system.corner(i), 1, i)
             lower.store(f.constant(lower.element, 1), i, i)
-            order.store(i, i, 0)
-        shape.eliminate(f, system, lower.start, order.start)
-        copy(upper, system, n, n)
-        with f.loop(n) as i:
             back.store(i, order.load(i, 0), 0)
 
     return shape.for_each_matrix(module, batch, 4, factor)
@@ -126,9 +127,9 @@ class _Shape(NamedTuple):
         name = f.finish(in_parallel(f, batch, chunks, f.arguments, one))
         return Routine(name, size * host().threads)
 
-    def eliminate(self, f: Function, system: Matrix, *records: Value) -> Value:
-        name = _eliminate(f.module, system.element, bool(records))
-        return f.call(system.element, name, system.start, self.n, self.width, *records)
+    def eliminate(self, f: Function, system: Matrix, *order: Value) -> Value:
+        name = _eliminate(f.module, system.element, bool(order))
+        return f.call(system.element, name, system.start, self.n, self.width, *order)
 
     def log_determinant(self, f: Function, system: Matrix) -> tuple[Value, Value]:
         sign = self.eliminate(f, system)
@@ -144,15 +145,15 @@ class _Shape(NamedTuple):
 
 
 @shared
-def _eliminate(module: Module, element: str, keeps_records: bool) -> str:
+def _eliminate(module: Module, element: str, keeps_order: bool) -> str:
     """`T (ptr system, i64 n, i64 width)`: make it triangular, giving its determinant's sign.
 
-    What is left below the diagonal means nothing. The work stops at a pivot of zero. The records
-    are two more pointers: to a matrix for the multipliers, and to one number for each row.
+    The work stops at a pivot of zero. With `keeps_order`, one more pointer gives a number for each
+    row, which moves with it, as do the multipliers that are left below the diagonal.
     """
-    parameters = ["ptr", "i64", "i64", *["ptr", "ptr"] * keeps_records]
+    parameters = ["ptr", "i64", "i64", *["ptr"] * keeps_order]
     f = Function(module, "eliminate", element, parameters, exported=True)
-    memory, n, width, *records = f.arguments
+    memory, n, width, *order = f.arguments
     system, lanes = Matrix(memory, element, width), lanes_for(element)
     sign = f.variable(f.constant(element, 1))
     with f.loop(n, 0, lanes) as start:
@@ -164,13 +165,10 @@ def _eliminate(module: Module, element: str, keeps_records: bool) -> str:
             with f.when(pivot.equals(0), rarely=True):
                 f.leave(0)
             sign.value = (best.differs(i) ^ (pivot < 0)).select(-sign.value, sign.value)
-            with f.loop(width, start, lanes) as j:
+            with f.loop(width, 0 if order else start, lanes) as j:
                 _exchange(system, i, best, j, lanes)
-            if records:
-                multipliers = Matrix(records[0], element, n)
-                _exchange(Matrix(records[1], "i64", 1), i, best, 0)
-                with f.loop(i) as j:
-                    _exchange(multipliers, i, best, j)
+            if order:
+                _exchange(Matrix(order[0], "i64", 1), i, best, 0)
             columns, place = f.lane_numbers(lanes), (i - start).splat(lanes)
             pivots = system.load(i, start, lanes)
             with f.loop(n, i + 1) as row:
@@ -178,8 +176,6 @@ def _eliminate(module: Module, element: str, keeps_records: bool) -> str:
                 new = f.intrinsic("fmuladd", (-factor).splat(lanes), pivots, old)
                 kept = columns.equals(place).select(factor.splat(lanes), old)
                 system.store((columns > place).select(new, kept), row, start)
-                if records:
-                    multipliers.store(factor, row, i)
         with f.loop(stop, start + 1) as row, f.loop(row, start) as i:
             _subtract_rows(system, row, [i], rest, width)
         with f.loop(n, rest) as row:
