@@ -123,10 +123,11 @@ class Scattered(NamedTuple):
 def _flat_positions(shape: Shape, indices: Sequence[Raw], axis: int) -> Raw:
     """Where the entries that `take` gives lie in an array that is read row by row."""
     end = axis + len(indices)
-    size, taken = math.prod(shape), math.prod(taken_shape(shape, indices, axis))
-    if end < len(shape) and size <= max(taken, _FEW_POSITIONS):
-        # NumPy copies short rows faster than it computes them.
-        return take.evaluate(np.arange(size).reshape(shape), *indices, axis=axis).reshape(-1)
+    if end < len(shape):
+        size, taken = math.prod(shape), math.prod(taken_shape(shape, indices, axis))
+        if size <= max(taken, _FEW_POSITIONS):
+            # NumPy copies short rows faster than it computes them.
+            return take.evaluate(np.arange(size).reshape(shape), *indices, axis=axis).reshape(-1)
     rows = indices[0] if end == 1 else np.ravel_multi_index(indices, shape[axis:end], "wrap")
     if axis:
         rows = np.add.outer(np.arange(0, math.prod(shape[:end]), math.prod(shape[axis:end])), rows)
