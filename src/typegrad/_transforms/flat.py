@@ -106,9 +106,6 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     return flat, _Unravel(structure, values)
 
 
-ravel.__module__ = "typegrad"  # Pickles of `unravel` refer to it.
-
-
 def _with_fixed(tree: Tree, constants: Mapping[int, Any], positions: Iterator[int]) -> Tree:
     """`tree` with constants in place of the leaves at their positions."""
     if isinstance(tree, Branch):
