@@ -4,15 +4,12 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from operation_helpers import typed
 
 import typegrad as tg
-from typegrad import CV, M, Scalar, Tensor
+from typegrad import CV, M
 from typegrad._core.primitive import Primitive
 from typegrad._ops.library import LibraryRoutine
-
-
-def typed(array):
-    return (Scalar, CV, M, Tensor)[min(array.ndim, 3)](array)
 
 
 def normal(*shape):

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
+from jit_helpers import printed
 
 import typegrad as tg
 
 
 def _printed(function, *args):
-    namespace = {}
-    exec(tg.source(function, *args), namespace)
-    return list(namespace.values())[-1](*(x.numpy()[()] for x in args))
+    return printed(tg.source(function, *args))(*(x.numpy()[()] for x in args))
 
 
 PATHS = {

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 import numpy as np
 import pytest
+from jit_helpers import printed
 
 import typegrad as tg
 from typegrad import CV, M, Scalar
@@ -56,9 +57,7 @@ def test_both_directions_compile():
     assert tg.jit(gradient, strict=True)(flat).numpy().tolist() == [3, 12, 1]
     assert tg.jit(unravel, strict=True)(flat)["b"].item() == 4
     assert tg.derive(unravel)(flat)["b"].numpy().tolist() == [0, 0, 1]
-    namespace = {}
-    exec(tg.source(gradient, flat), namespace)
-    assert list(namespace.values())[-1](flat.numpy()).tolist() == [3, 12, 1]
+    assert printed(tg.source(gradient, flat))(flat.numpy()).tolist() == [3, 12, 1]
 
 
 @pytest.mark.parametrize(

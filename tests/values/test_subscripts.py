@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from operation_helpers import typed
 
 import typegrad as tg
 from typegrad import CV, RV, Index, M, Scalar, Tensor
@@ -20,10 +21,6 @@ def random_key(rng, shape):
         )
 
     return tuple(map(item, shape[: rng.randint(1, len(shape))]))
-
-
-def typed(array):
-    return [Scalar, CV, M, Tensor][min(np.ndim(array), 3)](array)
 
 
 @pytest.mark.parametrize("shape", [(5,), (4, 3), (3, 4, 2), (2, 3, 2, 3)])
