@@ -1,9 +1,10 @@
 """Automatic differentiation in which mypy knows the type of every derivative."""
 
 # ruff: noqa: F403, F405
+import importlib
 from typing import TYPE_CHECKING
 
-from typegrad import errors, linalg, special, testing
+from typegrad import errors
 from typegrad._functions import *
 from typegrad._functions import abs as abs
 from typegrad._functions import max as max
@@ -18,9 +19,20 @@ from typegrad.errors import *
 
 # Type checkers see the transforms through declarations that the mypy plugin hooks onto.
 if TYPE_CHECKING:
+    from typegrad import linalg, special, testing
     from typegrad._signatures import *
 else:
     from typegrad._transforms import *
+
+    def __getattr__(name: str) -> object:
+        """Import `linalg`, `special` and `testing` when they are first used."""
+        if name not in __all__:
+            raise AttributeError(f"module 'typegrad' has no attribute {name!r}")
+        return importlib.import_module(f"typegrad.{name}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 # `abs`, `max`, `min`, `pow`, `round` and `sum` are left out, so as not to hide Python's own.
 __all__ = [

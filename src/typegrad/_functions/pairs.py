@@ -12,7 +12,7 @@ from typegrad._functions.arguments import matrices, mismatch, vectors, with_axes
 from typegrad._functions.contraction import einsum
 from typegrad._ops import elementwise as ops
 from typegrad._ops import products
-from typegrad._ops.determinants import cross_product
+from typegrad._ops.cyclic import cross_product
 from typegrad._ops.distances import squared_distances
 from typegrad._ops.matrices import as_columns
 from typegrad._ops.shaping import reshape

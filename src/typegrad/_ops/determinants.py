@@ -10,14 +10,12 @@ import numpy as np
 
 from typegrad._core.primitive import Unknown
 from typegrad._core.tracing import Raw, Spec
-from typegrad._ops.elementwise import multiply, subtract
+from typegrad._ops.cyclic import cross_product, turned
 from typegrad._ops.indexing import take
 from typegrad._ops.library import LibraryRoutine
 from typegrad._ops.matrices import matrix_sums, row_sums
 from typegrad._ops.shaping import reshape, sum_to, swap_last
 from typegrad._ops.solving import inverse
-
-_FOLLOWING = {2: np.array([1, 0]), 3: np.array([1, 2, 0])}
 
 
 class _Slogdet(LibraryRoutine):
@@ -53,16 +51,6 @@ class _Det(LibraryRoutine):
         return _cofactors(a)
 
 
-def _turned(x: Raw, axis: int) -> Raw:
-    """Each entry replaced by the next, cyclically, along a negative axis of size 2 or 3."""
-    return take(x, _FOLLOWING[x.shape[axis]], axis=len(x.shape) + axis)
-
-
-def cross_product(a: Raw, b: Raw) -> Raw:
-    """Along the last axes, which have size 3."""
-    return _turned(subtract(multiply(a, _turned(b, -1)), multiply(_turned(a, -1), b)), -1)
-
-
 class _SmallDet(_Det):
     """Of size 2 or 3, where the expansion compiles to a few multiplications."""
 
@@ -70,15 +58,15 @@ class _SmallDet(_Det):
         first, *others = (take(a, np.int64(i), axis=a.ndim - 2) for i in range(a.shape[-1]))
         if len(others) == 2:
             return row_sums(first * cross_product(*others))
-        return row_sums(first * (_turned(others[0], -1) * np.array([1, -1], a.dtype)))
+        return row_sums(first * (turned(others[0], -1) * np.array([1, -1], a.dtype)))
 
     formula = evaluate
 
     def cofactors(self, a: Raw) -> Raw:
-        below = _turned(a, -2)
+        below = turned(a, -2)
         if a.shape[-1] == 3:
-            return cross_product(below, _turned(below, -2))
-        return _turned(below, -1) * np.array([[1, -1], [-1, 1]], a.dtype)
+            return cross_product(below, turned(below, -2))
+        return turned(below, -1) * np.array([[1, -1], [-1, 1]], a.dtype)
 
 
 def products_of_others(s: Raw, count: int) -> Raw:
@@ -133,9 +121,9 @@ class _Cofactors(LibraryRoutine):
         # In the basis of its singular vectors `a` is diagonal, where nothing need be inverted.
         is_finite = np.isfinite(a).all((-2, -1), keepdims=True)
         u, s, vt = np.linalg.svd(np.where(is_finite, a, 0))
-        turned = [u.swapaxes(-1, -2) @ e @ vt.swapaxes(-1, -2) for e in directions]
+        in_basis = [u.swapaxes(-1, -2) @ e @ vt.swapaxes(-1, -2) for e in directions]
         sign = np.sign(np.linalg.det(u @ vt))[..., None, None]
-        result = sign * (u @ cofactors_of_diagonal(s, turned) @ vt)
+        result = sign * (u @ cofactors_of_diagonal(s, in_basis) @ vt)
         return np.where(is_finite, result, np.nan).astype(a.dtype)
 
     def infer(self, *args: Raw) -> Spec:
@@ -165,4 +153,4 @@ _cofactors = _Cofactors("cofactors")
 
 
 def det(a: Raw) -> Raw:
-    return (_small_det if a.shape[-1] in _FOLLOWING else _det)(a)
+    return (_small_det if a.shape[-1] in (2, 3) else _det)(a)
