@@ -115,6 +115,7 @@ for cell in [
     "%load_ext typegrad\\nfrom typegrad import *",
     "w, last = [1.0, pushed], _\\nif not pushed: grad(norm, wrt='v')",
     "w = CV[int](w)\\nprint(tg.grad(norm)(w).numpy())",
+    "import llvmlite",  # ships no types
     "%unload_ext typegrad",
     "unchecked: int = ''",
 ]:
@@ -122,12 +123,22 @@ for cell in [
 """
 
 
-def test_the_extension_checks_each_cell_and_lets_it_run(mypy, monkeypatch, tmp_path):
+@pytest.fixture
+def run_session(mypy, monkeypatch, tmp_path):
     pytest.importorskip("IPython")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    # The extension's options would replace the cache that the other tests share.
-    monkeypatch.setenv("MYPY_CACHE_DIR", str(tmp_path / "cache"))
     mypy.write({"ipython_session.py": SESSION})
-    result = mypy.run("ipython_session")
+    return lambda: mypy.run("ipython_session")
+
+
+def test_the_extension_checks_each_cell_and_lets_it_run(run_session):
+    result = run_session()
     expected = 'line 2: error: "norm" has no parameter "v"; it has "w"  [tg-wrt]\n'
     assert (result.stderr, result.stdout) == (expected, "[2. 4.]\n")
+
+
+def test_the_extension_shares_its_cache_with_the_command(mypy, run_session):
+    run_session()
+    mypy.write({"after.py": SETUP})
+    log = mypy.run("typegrad", "check", "--verbose", "after.py").stderr
+    assert "Metadata fresh for numpy:" in log and "Metadata fresh for typegrad:" in log

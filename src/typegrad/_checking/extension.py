@@ -15,12 +15,14 @@ from .cells import bound_names
 from .magics import parse, without_magics
 
 _EVENT: Final = "pre_run_cell"
+# These shape only the output. A flag that changes the checks, even --disable-error-code, would
+# make mypy throw away the cache that the user's other runs in this directory have filled.
 _FLAGS: Final = (
     "--no-error-summary",
     "--no-pretty",
     "--hide-error-context",
     "--no-color-output",
-    "--disable-error-code=import-untyped",
+    "--show-error-codes",
 )
 
 
@@ -50,7 +52,7 @@ class CellChecker:
         if result.returncode not in (0, 1):
             return [f"typegrad could not check this cell:\n{result.stdout}{result.stderr}"]
         found = re.findall(rf"session\.ipynb:cell {len(cells)}:(.*)", result.stdout)
-        return [f"line {message}" for message in found]
+        return [f"line {message}" for message in _without_untyped_imports(found)]
 
     def _unseen_names(self) -> str:
         """A cell that declares the variables that came from elsewhere, such as from `%run`."""
@@ -59,6 +61,18 @@ class CellChecker:
             unseen -= set(dir(sys.modules.get(module)))
         names = sorted(name for name in unseen if name.isidentifier() and not name.endswith("__"))
         return "\n".join(["import typing as _typing_", *(f"{n}: _typing_.Any" for n in names)])
+
+
+def _without_untyped_imports(messages: list[str]) -> list[str]:
+    """Leave out the errors about libraries that ship no types, with the notes that follow them."""
+    kept, muted = [], None
+    for message in messages:
+        place = message.partition(" ")[0]
+        if message.endswith("[import-untyped]"):
+            muted = place
+        elif not message.startswith(f"{muted} note:"):
+            kept.append(message)
+    return kept
 
 
 def _is_python(cell: str) -> bool:
