@@ -57,8 +57,14 @@ FITS = {
 
 
 def fit(name, terms):
-    with mp.workdps(40):
-        return [float(c) for c in reversed(mp.chebyfit(*FITS[name], terms))]
+    """The polynomial that meets the function at the Chebyshev nodes, lowest power first."""
+    function, (low, high) = FITS[name]
+    middle, radius = (high + low) / 2, (high - low) / 2
+    # mp.chebyfit does the same, but no call of it suits both mpmath 1.3 and 1.4.
+    with mp.workdps(60):
+        nodes = [middle + radius * mp.cos(mp.pi * (k + 0.5) / terms) for k in range(terms)]
+        powers = [[x**k for k in range(terms)] for x in nodes]
+        return [float(c) for c in mp.lu_solve(powers, list(map(function, nodes)))]
 
 
 @pytest.mark.parametrize("name", FITS)
