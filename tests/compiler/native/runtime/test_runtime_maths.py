@@ -41,13 +41,20 @@ SPECIAL = {
     "digamma": (mp.digamma, 1e-30, 1e30),
     "erfcx": (lambda x: mp.erfc(x) * mp.exp(x * x), -9, 1e9),
     "log_ndtr": (lambda x: mp.log1p(-mp.ncdf(-x)) if x > 0 else mp.log(mp.ncdf(x)), -1e15, 38),
+    "erfinv": (mp.erfinv, -1, 1),
+    "erfcinv": (lambda x: mp.erfinv(1 - x), 1e-20, 2),
+    "ndtri": (lambda x: mp.sqrt(2) * mp.erfinv(2 * x - 1), 1e-20, 1),
+    "i0": (lambda x: mp.besseli(0, x), -91, 91),
+    "i1": (lambda x: mp.besseli(1, x), -91, 91),
+    "i0e": (lambda x: mp.besseli(0, x) * mp.exp(-abs(x)), -1e15, 1e15),
+    "i1e": (lambda x: mp.besseli(1, x) * mp.exp(-abs(x)), -1e15, 1e15),
 }
 GAUSSIAN = {"erf", "erfc", "ndtr"}  # Far out, these are compared with SciPy and not with mpmath.
 PRECISIONS = [np.float64, np.float32]
 
 
 def reference(name):
-    return getattr(np, name, None) or getattr(scipy.special, name)
+    return getattr(scipy.special if name in SPECIAL or name not in dir(np) else np, name)
 
 
 def edges(dtype):
@@ -185,7 +192,7 @@ def test_power(apply, cpu, dtype):
 @pytest.mark.parametrize("dtype", PRECISIONS)
 @pytest.mark.parametrize(
     ("name", "arity"),
-    [("log10", 1), ("cbrt", 1), ("arctan2", 2), ("i0e", 1), ("digamma", 1), ("betaln", 2)],
+    [("log10", 1), ("cbrt", 1), ("arctan2", 2), ("dawsn", 1), ("digamma", 1), ("betaln", 2)],
 )
 def test_library_functions(apply, name, arity, dtype):
     arguments = np.random.default_rng(2).uniform(3, 9, (arity, 21)).astype(dtype)

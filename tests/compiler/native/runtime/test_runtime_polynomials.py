@@ -38,6 +38,16 @@ def digamma_series(z):
     return (mp.digamma(x) - mp.log(x) + 0.5 / x) / z
 
 
+def inverse_erf(t):
+    x = mp.sqrt(-mp.expm1(-(t + 3.125)))
+    return mp.erfinv(x) / x
+
+
+def far_bessel(degree, t):
+    x = 16 / (t + 1)
+    return mp.besseli(degree, x) * mp.exp(-x) * mp.sqrt(x)
+
+
 FITS = {
     "EXP": (lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.3467, 0.3467)),
     "LOG": (log_series, (0, 0.02944)),
@@ -49,10 +59,15 @@ FITS = {
     "ARCTAN": (lambda z: (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, (0, 0.1716)),
     "ERF": (lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, (0, 1)),
     "ERFC": (scaled_erfc, (-1, 1 - 1e-12)),
+    "ERFINV": (inverse_erf, (-3.125, 3.125)),
     "GAMMALN": (lambda t: mp.loggamma(2 + t) / t, (-0.5, 0.5)),
     "GAMMALN_FAR": (stirling_series, (0, 1 / 64)),
     "DIGAMMA": (digamma_over_root, (-0.462, 0.539)),
     "DIGAMMA_FAR": (digamma_series, (0, 1 / 64)),
+    "I0": (lambda z: (mp.hyp0f1(1, z / 4) - 1) / z, (0, 64)),
+    "I1": (lambda z: (mp.hyp0f1(2, z / 4) - 1) / z, (0, 64)),
+    "I0_FAR": (lambda t: far_bessel(0, t), (-1, 1)),
+    "I1_FAR": (lambda t: far_bessel(1, t), (-1, 1)),
 }
 
 

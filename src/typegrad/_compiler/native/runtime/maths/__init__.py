@@ -12,7 +12,7 @@ from ..emit import Function
 from ..module import Module, piece
 from ..target import host
 from ..values import Value, llvm_type
-from . import exponential, gamma, gaussian, hyperbolic, scalar, trigonometric
+from . import bessel, exponential, gamma, gaussian, hyperbolic, scalar, trigonometric
 
 
 class _Formula(NamedTuple):
@@ -53,6 +53,13 @@ _FORMULAS = {
     "erf": _Formula(gaussian.erf, needs_fma=True),
     "erfc": _Formula(gaussian.erfc, needs_fma=True),
     "ndtr": _Formula(gaussian.ndtr, for_scalars=True, needs_fma=True),
+    "erfinv": _Formula(gaussian.erfinv),
+    "erfcinv": _Formula(gaussian.erfcinv),
+    "ndtri": _Formula(gaussian.ndtri),
+    "i0": _Formula(bessel.i0, for_scalars=True),
+    "i1": _Formula(bessel.i1, for_scalars=True),
+    "i0e": _Formula(bessel.i0e, for_scalars=True),
+    "i1e": _Formula(bessel.i1e, for_scalars=True),
 }
 
 

@@ -37,6 +37,11 @@ def exp(x: Value, correction: Value | None = None) -> Value:
     return _scale(_expm1_near_zero(r) + 1, n, whole)
 
 
+def nears_overflow(x: Value) -> Value:
+    """Whether `exp(|x|)` may overflow where a fraction of it does not."""
+    return abs(x) > format_of(x).bias * 0.69
+
+
 def exp2(x: Value) -> Value:
     """`2 ** x`."""
     limit = format_of(x).bias + format_of(x).fraction_bits + 2

@@ -3,11 +3,12 @@
 import math
 
 from ..values import Value
-from . import polynomials
-from .exponential import exp, log1p
+from . import polynomials, scalar
+from .exponential import exp, log, log1p
 from .floats import at_most, evaluate, exact_product, fma, format_of, with_sign
 
 _OUT_OF_RANGE = 40.0  # The exponential of half its square overflows.
+_CENTRE = 3.125  # Of the interval on which `polynomials.ERFINV` holds.
 
 
 def erf(x: Value) -> Value:
@@ -38,6 +39,30 @@ def erfcx(x: Value) -> Value:
     """`erfc(x) * exp(x * x)`."""
     scaled = _scaled_tail(abs(x))
     return (x < 0).select(fma(_bell(x, -1), 2, -scaled), scaled)
+
+
+def erfinv(x: Value) -> Value:
+    """The inverse of `erf`."""
+    return _inverse(x + 0, (1 - x) * (1 + x), "erfinv", x)  # SciPy's is 0.0 at -0.0.
+
+
+def erfcinv(x: Value) -> Value:
+    """The inverse of `erfc`."""
+    return _inverse(-(x - 1), x * (2 - x), "erfcinv", x)  # SciPy's is -0.0 at 1.
+
+
+def ndtri(x: Value) -> Value:
+    """The inverse of `ndtr`."""
+    return _inverse((x - 0.5) * math.sqrt(8), x * (1 - x) * 4, "ndtri", x)
+
+
+def _inverse(multiple: Value, gap: Value, name: str, x: Value) -> Value:
+    """`multiple * erfinv(y) / y`, where `gap` is `1 - y * y`.
+
+    The library takes the far tails, in which one of a thousand uniform numbers lies.
+    """
+    result = multiple * evaluate(polynomials.ERFINV, -_CENTRE - log(gap))
+    return scalar.patch(result, gap < math.exp(-2 * _CENTRE), name, x)
 
 
 def _erfc(x: Value, rate: float) -> Value:

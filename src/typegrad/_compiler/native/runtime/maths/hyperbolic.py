@@ -2,8 +2,8 @@
 
 from ..values import Value
 from . import scalar
-from .exponential import exp, expm1, log1p
-from .floats import fma, format_of, sqrt, with_sign
+from .exponential import exp, expm1, log1p, nears_overflow
+from .floats import fma, sqrt, with_sign
 
 _LARGEST_SQUARED = 1e18
 
@@ -12,13 +12,13 @@ def sinh(x: Value) -> Value:
     """The hyperbolic sine."""
     grown = expm1(abs(x))
     result = with_sign((grown + grown / (grown + 1)) * 0.5, x)
-    return scalar.patch(result, _nears_overflow(x), "sinh", x)
+    return scalar.patch(result, nears_overflow(x), "sinh", x)
 
 
 def cosh(x: Value) -> Value:
     """The hyperbolic cosine."""
     grown = exp(abs(x))
-    return scalar.patch(fma(grown, 0.5, 0.5 / grown), _nears_overflow(x), "cosh", x)
+    return scalar.patch(fma(grown, 0.5, 0.5 / grown), nears_overflow(x), "cosh", x)
 
 
 def arcsinh(x: Value) -> Value:
@@ -39,7 +39,3 @@ def arctanh(x: Value) -> Value:
     """The inverse hyperbolic tangent."""
     size = abs(x)
     return with_sign(log1p(size / (1 - size) * 2) * 0.5, x)
-
-
-def _nears_overflow(x: Value) -> Value:
-    return abs(x) > format_of(x).bias * 0.69
