@@ -1,7 +1,12 @@
 """Results are the same from mypy's cache, and follow edits there and under the daemon."""
 
+import shutil
+from pathlib import Path
+
 import pytest
-from harness import mismatches, parse_messages
+from harness import Mypy, mismatches, parse_messages
+
+import typegrad_mypy
 
 INNER = """\
 from dataclasses import dataclass, field
@@ -97,3 +102,19 @@ def test_edits_to_a_nested_record_are_noticed(mypy, recheck):
         result = recheck()
         assert result.returncode == (expected != USER), result.stdout + result.stderr
         assert not mismatches(expected, parse_messages(result.stdout))
+
+
+def test_a_change_to_any_file_of_the_plugin_is_noticed(tmp_path):
+    # `python -m` finds the copy first.
+    plugin = shutil.copytree(Path(typegrad_mypy.__file__).parent, tmp_path / "typegrad_mypy")
+    mypy = Mypy(tmp_path)
+    mypy.write({"first.py": "", "second.py": ""})
+
+    def is_cached(module):
+        return f"Metadata fresh for {module}:" in mypy.run("mypy", "-v", f"{module}.py").stderr
+
+    assert [is_cached("first"), is_cached("first")] == [False, True]
+    with (plugin / "codes.py").open("a") as file:
+        file.write("# changed\n")
+    # A run on another module must not make the first one look up to date.
+    assert [is_cached("second"), is_cached("first")] == [False, False]

@@ -1,7 +1,10 @@
 """The mypy plugin of typegrad. Turn it on with `plugins = ["typegrad_mypy"]`."""
 
+import hashlib
+from pathlib import Path
+
 from mypy.nodes import SymbolNode, TypeInfo, Var
-from mypy.plugin import Plugin
+from mypy.plugin import Plugin, ReportConfigContext
 
 from . import hooks, own_functions, transforms, values
 
@@ -10,6 +13,8 @@ HOOKS = values.HOOKS | transforms.HOOKS
 _function_hook = hooks.finder(HOOKS.function)
 _method_hook = hooks.finder(HOOKS.method)
 _LIBRARIES = ("builtins.", "typing.", "numpy.", "typegrad.")
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
 
 
 class TypegradPlugin(Plugin):
@@ -20,6 +25,10 @@ class TypegradPlugin(Plugin):
     get_attribute_hook = staticmethod(hooks.finder(HOOKS.attribute))
     get_type_analyze_hook = staticmethod(hooks.finder(HOOKS.type_analyze))
     get_class_decorator_hook = staticmethod(hooks.finder(HOOKS.class_decorator))
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str:
+        # mypy watches only this file, so after an upgrade it would repeat the old rules' results.
+        return _DIGEST
 
     def get_function_hook(self, fullname: str) -> hooks.FunctionHook | None:
         if (hook := _function_hook(fullname)) or fullname.startswith(_LIBRARIES):
