@@ -1,7 +1,7 @@
 """`vmap` gives each positional argument and each result a new first axis."""
 
 from dataclasses import dataclass
-from typing import Any, assert_type
+from typing import Any, Generic, TypeVar, assert_type
 
 import numpy as np
 
@@ -60,3 +60,19 @@ assert_type(vmap(length)(gradients), CV[B])
 
 vmap(loss)(xs.T, ys, p=p)  # error: [arg-type] Argument 1
 vmap(greet)  # error: [tg-input] vmap cannot map "name" of type "str"
+
+# A record that is the same for all goes by keyword. Only generic fields can hold a batch.
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Reading(Generic[Value]):
+    level: Value
+
+
+def doubled(reading: Reading[Scalar]) -> Scalar:
+    return 2 * reading.level
+
+
+assert_type(vmap(doubled)(Reading(ys)), CV[B])
+vmap(loss)(xs, ys, p)  # error: [call-overload] "Params"

@@ -36,6 +36,7 @@ from .leaves import (
     unranked,
     value_with,
 )
+from .records import declared_fields
 from .trees import numbers_as_scalars, widen
 from .wrt import annotation_of, require_parameters
 
@@ -136,7 +137,10 @@ def _mapped(checker: Checker, axis: Type, signature: CallableType, index: int) -
         stacked = _batch(checker, axis, item)
         if is_record(checker, item):
             by_tree_map = checker.instance(BLOCKS, item, checker.instance(FIELDS, any_type()))
-            return UnionType([stacked, _holding_batches(checker, axis, item), by_tree_map])
+            own_class = _holding_batches(checker, axis, item)
+            if _has_single_value(checker, item, own_class):
+                return UnionType([stacked, by_tree_map])
+            return UnionType([stacked, own_class, by_tree_map])
         if isinstance(item, AnyType):
             return item
         if not (is_value(stacked) or is_a(stacked, kinds.INDEX)) or is_a(item, "builtins.float"):
@@ -156,6 +160,17 @@ def _holding_batches(checker: Checker, axis: Type, record: ProperType) -> Type:
         arguments = [_batch(checker, axis, arg) if is_value(arg) else arg for arg in record.args]
         return record.copy_modified(args=arguments)
     return record
+
+
+def _has_single_value(checker: Checker, record: ProperType, holder: Type) -> bool:
+    """Whether a field of `holder` has the very kind that it has in `record`, so no batch fits."""
+    before = declared_fields(checker, record) or {}
+    after = declared_fields(checker, resolve(holder)) or {}
+    return any(
+        is_a(resolve(field.type), kinds.SCALAR, kinds.COLUMN, kinds.ROW, kinds.MATRIX)
+        for name, field in after.items()
+        if not field.constant and field == before[name]
+    )
 
 
 def _one_of(checker: Checker, item: ProperType) -> Type:
