@@ -2,8 +2,8 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar, assert_type
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from typing import Any, ClassVar, Generic, NamedTuple, TypedDict, TypeVar, assert_type
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,6 +126,18 @@ assert_type(derive(weigh)(Tree(s, [Tree(s, [])])).children[0].value, CV[N])
 
 
 @dataclass
+class WithPseudoFields:
+    unit: ClassVar[float] = 1.0
+    w: CV[N]
+    _: KW_ONLY
+    b: Scalar
+    seed: InitVar[float] = 0.0
+
+
+assert_type(derive(lambda a: a.w * a.b)(WithPseudoFields(v, b=s)).b, CV[N])
+
+
+@dataclass
 class Unmarked:
     w: CV[N]
     rate: float
@@ -168,6 +180,7 @@ assert_type(tg.tree_map(lambda p: p.sum(), net).layer.w, Scalar)
 points = [Point(s, v), Point(s, v)]
 assert_type(tg.tree_map(lambda *parts: tg.stack(parts), *points).rest, M[Any, N])
 tg.tree_map(lambda p, g: p + g, net, Point(s, v))  # error: [tg-input] trees of one structure
+tg.tree_map(np.exp, net)  # error: [tg-foreign] "np.exp" does not take typed values
 tg.tree_map(lambda p, g: p + g, [m], [m.T])  # error: [tg-dimension]
 
 

@@ -24,6 +24,11 @@ assert_type(min(s, y[0], y[1]), Scalar)
 assert_type(max(s, 0.0), Real)
 assert_type(min(1, s) * y, CV[Row])
 assert_type(sorted(y), list[Scalar])
+assert_type(max(y, -y, key=tg.linalg.norm), CV[Row])
+assert_type(sorted([y, -y], key=lambda each: each[0]), list[CV[Row]])
+max(y, 0)  # error: [tg-kind] "max" cannot order values with axes; use tg.maximum
+min(y @ y.T)  # error: [tg-kind] "min" cannot order
+sorted([y, -y])  # error: [tg-kind] use tg.sort
 assert_type(sum([1, 2]), int)
 assert_type(max(1.0, 2.0), float)
 assert_type(y / len(y) ** 0.5 * 0.9**1.5, CV[Row])
@@ -80,4 +85,7 @@ k, array = len(y), np.ones(3)
 assert_type((-1) ** k * s / 2**k, Scalar)
 assert_type(array[0] * array[1] * y.sum() - array.mean(), Scalar)
 assert_type(sum(array[i] * s**i for i in range(k)), Scalar)
+assert_type(y / np.std(y.numpy(), ddof=1) - np.percentile(y.numpy(), 5), CV[Row])
+assert_type(np.dot(array, array) * y / np.sqrt(array[0]), CV[Row])
+y - np.quantile(array, [0.1, 0.5, 0.9])  # error: [tg-kind] is a NumPy array
 assert list(range(2**k * (3**k - 26)))

@@ -14,6 +14,7 @@ from mypy.types import Instance, NoneType, ProperType, TupleType, Type
 
 from ..hooks import Hooks
 from .checker import Checker, any_type
+from .leaves import is_a
 
 
 class Field(NamedTuple):
@@ -35,11 +36,13 @@ def declared_fields(checker: Checker, record: ProperType) -> dict[str, Field] | 
         attributes = _metadata(record.type, "dataclass", "attributes")
         if attributes is not None:
             checker.depend_on(record.type)
-            return {
+            fields = {
                 attribute["name"]: _field(record, attribute["name"], attribute["is_in_init"])
                 for attribute in attributes
                 if not attribute["is_init_var"]
             }
+            # mypy lists `_: KW_ONLY` among the fields, and Python does not.
+            return {n: f for n, f in fields.items() if not is_a(f.type, "dataclasses.KW_ONLY")}
     return None
 
 

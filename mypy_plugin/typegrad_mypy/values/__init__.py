@@ -89,8 +89,10 @@ HOOKS = Hooks(
         kinds.MASK: constructors.construct_mask,
         **_each(["math", "cmath"], "*", with_python.math_function),
         **_each(["builtins"], "max min", with_python.builtin_extreme),
+        "builtins.sorted": with_python.builtin_sorted,
         "builtins.abs": with_python.builtin_abs,
         **dict.fromkeys(["builtins.sum", "math.prod"], with_python.builtin_sum),
+        "numpy.*": vague_numbers.numpy_function,
     },
     method_signature={
         **dict.fromkeys(_OPERATORS | _METHODS, loosen),

@@ -6,20 +6,24 @@ typed as a float where it is a term of a formula with a typed value, which takes
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from mypy import nodes
-from mypy.plugin import MethodContext
+from mypy.plugin import FunctionContext, MethodContext
 from mypy.plugins.default import int_pow_callback
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
-from typegrad_mypy.values.calls import checker_of, class_info
+from typegrad_mypy.values.calls import CallContext, checker_of, class_info
 from typegrad_mypy.values.operands import DIFFERENTIABLE, Kind, alternatives, is_unknown, kind_of
 from typegrad_mypy.values.surroundings import statements_around
 
 _OPERATORS = ("+", "-", "*", "/", "//", "%", "**")
 _being_read: set[nodes.Expression] = set()  # Reading one term must not set off reading the others.
+_REDUCTION = re.compile(
+    r"(nan)?(sum|prod|mean|median|std|var|a?max|a?min|percentile|quantile)|average|ptp|norm"
+)
 
 
 def integer_power(ctx: MethodContext) -> Type:
@@ -28,10 +32,32 @@ def integer_power(ctx: MethodContext) -> Type:
     return number_in_formula(ctx) if is_unknown(declared) else declared
 
 
-def number_in_formula(ctx: MethodContext) -> Type:
-    """The result of a method, but a float for an `Any` that meets a typed value."""
+def numpy_function(ctx: FunctionContext) -> Type:
+    """`np.dot(a, b)`, and `np.std(a)` of an array whose dtype is not known exactly."""
+    # An Any in an argument makes several overloads fit, and their results Any unless they agree.
+    return float_in_formula(ctx) if _reduces_all_axes(ctx) else number_in_formula(ctx)
+
+
+def _reduces_all_axes(ctx: FunctionContext) -> bool:
+    callee = ctx.context.callee if isinstance(ctx.context, nodes.CallExpr) else None
+    name = callee.fullname.rpartition(".")[2] if isinstance(callee, nodes.RefExpr) else ""
+    if not _REDUCTION.fullmatch(name):
+        return False
+    given = {name: types[0] for name, types in zip(ctx.callee_arg_names, ctx.arg_types) if types}
+    has_one_level = "q" not in given or kind_of(given["q"]) is Kind.NUMBER
+    return has_one_level and not given.keys() & {"axis", "keepdims", "out"}
+
+
+def number_in_formula(ctx: CallContext) -> Type:
+    """The result of a call, but a float for an `Any` that meets a typed value."""
     declared = ctx.default_return_type
-    if not is_unknown(declared) or class_info(ctx, Kind.SCALAR.value) is None:
+    return float_in_formula(ctx) if is_unknown(declared) else declared
+
+
+def float_in_formula(ctx: CallContext) -> Type:
+    """A float if the call is a term of a formula with a typed value, and else its own result."""
+    declared = ctx.default_return_type
+    if class_info(ctx, Kind.SCALAR.value) is None:
         return declared
     formula = _formula_around(ctx)
     if formula is None or formula in _being_read:
@@ -47,12 +73,12 @@ def number_in_formula(ctx: MethodContext) -> Type:
     return ctx.api.named_generic_type("builtins.float", []) if has_value else declared
 
 
-def _is_value(ctx: MethodContext, term: nodes.Expression) -> bool:
+def _is_value(ctx: CallContext, term: nodes.Expression) -> bool:
     members = alternatives(ctx.api.get_expression_type(term))
     return any(kind_of(member) in DIFFERENTIABLE for member in members)
 
 
-def _formula_around(ctx: MethodContext) -> nodes.Expression | None:
+def _formula_around(ctx: CallContext) -> nodes.Expression | None:
     """The largest piece of arithmetic that the expression being checked is a part of."""
     for statement in reversed(statements_around(ctx)):
         parents = {

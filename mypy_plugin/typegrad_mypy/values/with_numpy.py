@@ -21,7 +21,7 @@ from typegrad_mypy.values.operands import (
     kind_of,
     literal_of,
 )
-from typegrad_mypy.values.vague_numbers import number_in_formula
+from typegrad_mypy.values.vague_numbers import float_in_formula, number_in_formula
 from typegrad_mypy.values.wording import WRAP_ARRAY, counterpart
 
 # The ufuncs that give a float64 for any Python numbers.
@@ -82,14 +82,25 @@ def ufunc_call(ctx: MethodContext) -> Type:
     members = [member for types in ctx.arg_types for t in types for member in alternatives(t)]
     name = _ufunc_name(ctx)
     if values := [member for member in members if kind_of(member) in DIFFERENTIABLE]:
-        sentence = f"{callee_name(ctx.context)} does not take typed values"
+        sentence = f"{_as_written(ctx, name)} does not take typed values"
         ctx.api.fail(f"{sentence}; use {counterpart(ctx, name)}", ctx.context, code=codes.FOREIGN)
         return result_after_error(ctx, values[0])
     # mypy makes Any of every operator that meets Any, so np.log(2.0) * s would lose its type.
     is_float = _FLOAT_VALUED.fullmatch(name) and all(map(_is_python_number, members))
     if is_float and is_unknown(ctx.default_return_type):
         return checker_of(ctx).named_type("numpy.float64")  # Before NumPy 2.2 it is an alias.
+    # For `np.sqrt(array[0])` every overload fits, and the result is Any unless they agree.
+    known = [member for member in members if not is_unknown(member)]
+    if len(known) < len(members) and all(map(_is_python_number, known)):
+        return float_in_formula(ctx)
     return number_in_formula(ctx)
+
+
+def _as_written(ctx: MethodContext, name: str) -> str:
+    """What messages call a ufunc. In `tree_map(np.exp, tree)` it is not the callee."""
+    callee = ctx.context.callee if isinstance(ctx.context, nodes.CallExpr) else None
+    is_callee = callee is not None and checker_of(ctx).lookup_type_or_none(callee) == ctx.type
+    return callee_name(ctx.context) if is_callee else f'"np.{name}"'
 
 
 def _ufunc_name(ctx: MethodContext) -> str:

@@ -8,10 +8,11 @@ from mypy.typeops import make_simplified_union
 from mypy.types import Type
 
 from typegrad_mypy import codes
-from typegrad_mypy.values.calls import Call, CallContext, MismatchError
+from typegrad_mypy.values.calls import Call, CallContext, MismatchError, callee_name
 from typegrad_mypy.values.checking import result_after_error
 from typegrad_mypy.values.operands import (
     DIFFERENTIABLE,
+    SHAPED,
     Kind,
     Operand,
     alternatives,
@@ -47,7 +48,28 @@ def builtin_abs(ctx: FunctionContext) -> Type:
 
 def builtin_extreme(ctx: FunctionContext) -> Type:
     """`max(s, 0.0)` and `min(s, 0.0)`, which return one of their arguments."""
-    return _real_if_mixed(ctx, [typ for types in ctx.arg_types[:3] for typ in types])
+    given = [typ for types in ctx.arg_types[:3] for typ in types]
+    takes_several = len(ctx.args) > 2 and ctx.callee_arg_names[1] is None
+    compared = given if takes_several else [ctx.default_return_type]
+    if value := _refuse_ordering(ctx, compared, "tg.maximum or tg.minimum"):
+        return result_after_error(ctx, value)
+    return _real_if_mixed(ctx, given)
+
+
+def builtin_sorted(ctx: FunctionContext) -> Type:
+    """`sorted(vectors)`, which has no order to go by."""
+    _refuse_ordering(ctx, _items([ctx.default_return_type]), "tg.sort")
+    return ctx.default_return_type
+
+
+def _refuse_ordering(ctx: FunctionContext, compared: list[Type], remedy: str) -> Type | None:
+    """Report and return a value with axes that a built-in would compare as a whole."""
+    shaped = [typ for typ in compared if kind_of(typ) in SHAPED]
+    if not shaped or dict(zip(ctx.callee_arg_names, ctx.args)).get("key"):
+        return None
+    sentence = f"{callee_name(ctx.context)} cannot order values with axes"
+    ctx.api.fail(f"{sentence}; use {remedy}, or pass key=", ctx.context, code=codes.KIND)
+    return shaped[0]
 
 
 def _real_if_mixed(ctx: FunctionContext, given: list[Type]) -> Type:
