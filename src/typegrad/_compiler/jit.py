@@ -178,7 +178,12 @@ class Dispatcher:
         places = [(where, "catches an error that depends on the data") for where in traced.catches]
         places += [(where, "needs an integer of more than 62 bits") for where in traced.widens]
         if not places:
-            places = [(self._location, "meets a case that only Python handles, as a NaN to sort")]
+            places = [
+                (
+                    self._location,
+                    "meets numbers that only Python handles, such as a NaN or an infinity",
+                )
+            ]
         (where, reason), *others = dict.fromkeys(places)
         reason += "".join(f", or at line {place.line} {text}" for place, text in others[:3])
         return Refused(reason, where)

@@ -20,6 +20,7 @@ from typegrad._compiler.frontend.layouts import (
     Possibly,
     Same,
     Size,
+    Stretch,
     decided,
     raw_of,
     rows_in,
@@ -306,7 +307,7 @@ def _stage_loop(
     start: Condition,
     body: Callable[[Number], Condition],
 ) -> None:
-    merger = session.merger(position)
+    merger = session.merger(position, functools.partial(_most_trips, session, count))
     bound = min(count, LONGEST) if isinstance(count, int) else min(count.bound, LONGEST)
     layouts: dict[Place, Layout] = {}
     surprises = len(session.surprises)
@@ -340,12 +341,20 @@ def _stage_loop(
     _write_back(session, position, layouts, iter(results))
 
     for place, last in changes.items():
+        layout, is_full = layouts[place], start is True and go_on is True
+        if isinstance(layout, Stretch) and layout.last_length and is_full:
+            session.heap.write(place, place.get().of_length(layout.last_length))
         if isinstance(place, Variable) and start is True and isinstance(count, int):
             _settle_variable(place, last)
-        elif (
-            isinstance(place, Contents) and start is True and go_on is True and count is not FOREVER
-        ):
+        elif isinstance(place, Contents) and is_full and count is not FOREVER:
             _settle_length(session, place, count, [initial[place], before[place], last])
+
+
+def _most_trips(session: Session, count: int | Number) -> int | None:
+    """The count from which to guess the room for a growing vector. A wrong guess ends the run."""
+    is_known = count is not FOREVER and not session.is_moving(count)
+    may_guess = not (session.options.thorough or session.options.readable)
+    return operator.index(count) if is_known and may_guess else None
 
 
 def _settle_variable(variable: Variable, last: Any) -> None:

@@ -11,12 +11,11 @@ import numpy as np
 from typegrad._compiler.frontend.heap import Position
 from typegrad._compiler.frontend.objects import HOLDERS, LONGEST
 from typegrad._compiler.frontend.origins import Origin
-from typegrad._compiler.frontend.spans import Span, padding
+from typegrad._compiler.frontend.spans import Span
 from typegrad._core.primitive import as_dtype
 from typegrad._core.tracing import BOOL, INT, Raw, Spec, Tracer, zeros
 from typegrad._ops.elementwise import maximum
 from typegrad._ops.indexing import take
-from typegrad._ops.slicing import concatenate
 from typegrad._ops.tapes import load, store
 from typegrad._trees.containers import Shell
 from typegrad._values import kinds
@@ -64,24 +63,37 @@ class Leaf:
         return as_mask(self.compared, raw) if self.kind is kinds.Mask else wrap(self.kind, raw)
 
 
+class Growth(NamedTuple):
+    """What a loop's first trip does to the length of a vector, as a guess at what the others do."""
+
+    first: int
+    step: int
+    is_steady: bool  # Otherwise `step` is only the most that it grew.
+
+    def after(self, trips: int) -> int:
+        return self.first + self.step * trips
+
+
 @dataclass(frozen=True)
 class Stretch:
     """A vector of any length up to that of `whole`, as a free span."""
 
     whole: Leaf
+    joins: int = 0
+    growth: Growth | None = None
+    last_length: int = 0  # What a loop is taken to leave, if it joins to the vector.
 
     def specs(self) -> list[Spec]:
         return [self.whole.spec, Spec((), INT), Spec((), INT)]
 
     def build(self, raws: Iterator[Raw]) -> Any:
-        return Span(self.whole.build(raws), next(raws), next(raws), object(), is_free=True)
+        whole, start, stop = self.whole.build(raws), next(raws), next(raws)
+        return Span(whole, start, stop, object(), is_free=True, joins=self.joins)
 
     def flatten(self, x: Any) -> list[Raw]:
         span = x if isinstance(x, Span) else Span.of(x, is_free=True)
-        raw, (size,) = span.whole._raw, self.whole.spec.shape
-        if missing := size - raw.shape[0]:
-            raw = concatenate([raw, padding(missing, raw.dtype)])
-        return [raw, span.start, span.stop]
+        span = span.within(self.whole.spec.shape[0])
+        return [span.whole._raw, span.start, span.stop]
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,10 @@ def call_library(
 ) -> Any:
     if isinstance(function, GenericAlias):
         function = function.__origin__
-    if any(isinstance(x, spans.Span) for x in args):
+    if _has_spans(args):
         return spans.call(function, args, keywords)
+    if function is typegrad.concatenate and len(args) == 1 and not keywords and _has_spans(args[0]):
+        return spans.concatenated(args[0])
     if function in (kinds.Matrix.rows, kinds.Matrix.columns):
         return session.heap.own(_vectors_of(args[0], is_rows=function is kinds.Matrix.rows))
     if args and (whole := _on_whole_list(session, function, args, keywords)) is not None:
@@ -63,6 +65,10 @@ def call_library(
     given = [snapshot(session, x) for x in args]
     named = {name: snapshot(session, x) for name, x in keywords.items()}
     return session.received(function(*given, **named))
+
+
+def _has_spans(items: Any) -> bool:
+    return isinstance(items, list | tuple) and any(isinstance(x, spans.Span) for x in items)
 
 
 def _vectors_of(matrix: Any, *, is_rows: bool) -> list[Any]:

@@ -3,7 +3,7 @@
 import contextlib
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import UNBOUND, Heap, Position
 from typegrad._compiler.frontend.layouts import (
     Choice,
+    Growth,
     Layout,
     Leaf,
     Lost,
@@ -44,11 +45,17 @@ from typegrad._values import kinds
 from typegrad._values.base import Value
 from typegrad._values.standins import Number, StagedArray
 
+# For a loop: how often it runs at most, if that may be relied on. Asking may add a guard.
+Trips = Callable[[], int | None]
+
 
 class Merger:
     """Joins values at one loop or branch."""
 
-    def __init__(self, outside: Outside, heap: Heap, position: Position) -> None:
+    def __init__(
+        self, outside: Outside, heap: Heap, position: Position, trips: Trips | None
+    ) -> None:
+        self._trips = trips
         self._outside = outside
         self._heap = heap
         self._position = position
@@ -87,7 +94,7 @@ class Merger:
                 return layout
             layout = self._open(layout.value)
         may_stretch = self._heap.hints.frees_spans and self._position is not None
-        if may_stretch and (stretch := _stretched(layout, _stretch(x) or _leaf(x))):
+        if may_stretch and (stretch := _stretched(layout, _stretch(x) or _leaf(x), self._trips)):
             return stretch
         if isinstance(layout, Leaf):
             other = _leaf(x)
@@ -350,19 +357,34 @@ def _leaf(x: Any) -> Leaf | None:
 
 def _stretch(x: Any) -> Stretch | None:
     whole = _leaf(x.whole) if isinstance(x, Span) and x.is_free else None
-    return Stretch(whole) if whole else None
+    return Stretch(whole, x.joins) if whole else None
 
 
-def _stretched(earlier: Layout, later: Layout | None) -> Stretch | None:
+def _stretched(earlier: Layout, later: Layout | None, trips: Trips | None) -> Stretch | None:
     """One layout for vectors, if either is a span or their lengths differ."""
     a, b = (x.whole if isinstance(x, Stretch) else x for x in (earlier, later))
     if not (isinstance(a, Leaf) and isinstance(b, Leaf) and a.kind in (kinds.CV, kinds.RV)):
         return None
     if a.kind is not b.kind or a.spec.dtype != b.spec.dtype:
         return None
-    if a is earlier and b is later and a == b:
+    wider = a if a.spec.shape >= b.spec.shape else b
+    joins = later.joins if isinstance(later, Stretch) else 0
+    if joins and trips is not None:
+        return _with_room(earlier, trips)
+    if isinstance(earlier, Stretch):
+        return replace(earlier, whole=wider, joins=max(joins, earlier.joins))
+    (first,), (second,) = a.spec.shape, b.spec.shape
+    growth = Growth(first, second - first, is_steady=b is later)
+    return None if earlier == later else Stretch(wider, joins, None if joins else growth)
+
+
+def _with_room(layout: Layout, trips: Trips) -> Stretch | None:
+    """The layout for a vector that each trip of a loop joins to, with room for all of them."""
+    if not isinstance(layout, Stretch) or layout.growth is None or (count := trips()) is None:
         return None
-    return Stretch(a if a.spec.shape >= b.spec.shape else b)
+    last, spec = layout.growth.after(count), layout.whole.spec
+    whole = replace(layout.whole, spec=spec._replace(shape=(max(last, *spec.shape),)))
+    return replace(layout, whole=whole, last_length=max(last, 0) if layout.growth.is_steady else 0)
 
 
 def _joined_leaves(a: Leaf, b: Leaf) -> Leaf | None:

@@ -22,7 +22,7 @@ from typegrad._compiler.frontend.layouts import (
     rows_in,
     view_in,
 )
-from typegrad._compiler.frontend.merging import Merger
+from typegrad._compiler.frontend.merging import Merger, Trips
 from typegrad._compiler.frontend.origins import Fixed
 from typegrad._compiler.frontend.outside import Outside, as_array
 from typegrad._compiler.frontend.signals import Refusal
@@ -114,9 +114,9 @@ class Session:
     def run(self, function: Any, /, *args: Any) -> Any:
         return self.apply(function, args, {})
 
-    def merger(self, position: Position = None) -> Merger:
+    def merger(self, position: Position = None, trips: Trips | None = None) -> Merger:
         """For a loop or branch that starts now, or without a position for the items of a list."""
-        return Merger(self.outside, self.heap, position)
+        return Merger(self.outside, self.heap, position, trips)
 
     def note(self, text: str) -> None:
         self.notes[self.where] = f"{self.where}: {text}"

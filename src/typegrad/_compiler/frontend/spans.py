@@ -3,11 +3,12 @@
 A span is the whole vector and the bounds of the part that counts. Elementwise work is done on the
 whole, and a reduction leaves out the rest. Any other use needs the length, so the loop is unrolled.
 
-A *free* span can also be cut again, meet one with other bounds, and pass from one iteration to the
-next. That costs more at run time than unrolling, so only loops too long for that make free spans.
+A *free* span can also be cut again, meet or join others, and pass from one iteration to the next.
+That costs more at run time than unrolling, so only loops too long for that make free spans.
 """
 
 import dataclasses
+import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -39,6 +40,7 @@ _ELEMENTWISE = (
     *(typegrad.relu, typegrad.sigmoid, typegrad.log_sigmoid, typegrad.softplus),
 )
 _IGNORE_ZEROS = (operator.matmul, typegrad.dot, typegrad.linalg.norm)
+_MOST_JOINS = 16  # Joining two slices of a span doubles its whole.
 
 
 def needs_length(*_: object) -> NoReturn:
@@ -53,6 +55,7 @@ class Span:
     bounds: object  # As they were written. Spans with equal bounds line up.
     is_free: bool
     usual_length: int = 0  # That of `x[i : i + 3]` where no end cuts it short.
+    joins: int = 0  # Each has put two wholes end to end, however short the spans were.
 
     __getattr__ = __len__ = __bool__ = needs_length
 
@@ -73,7 +76,7 @@ class Span:
             needs_length()
         if key.start is key.stop is None and type(key.step) is int and key.step == -1:
             size = len(self.whole)
-            return Span(self.whole[key], size - self.stop, size - self.start, object(), True)
+            return self.between(size - self.stop, size - self.start, whole=self.whole[key])
         return self.cut(key) if _can_cut(key) else needs_length()
 
     def cut(self, key: slice) -> "Span":
@@ -82,8 +85,13 @@ class Span:
         length = self.length._raw
         start, stop = (self.start + _clipped(end, length) for end in (first, last))
         bounds = (self.bounds, _nonzero_terms(first), _nonzero_terms(last))
-        usual_length = moving_length(key)
-        return Span(self.whole, start, ops.maximum(start, stop), bounds, self.is_free, usual_length)
+        stop = ops.maximum(start, stop)
+        return self.between(start, stop, bounds=bounds, usual_length=moving_length(key))
+
+    def between(self, start: Raw, stop: Raw, **changes: Any) -> "Span":
+        """With other bounds, which by default line up with no others."""
+        changes = {"bounds": object(), "usual_length": 0, **changes}
+        return dataclasses.replace(self, start=start, stop=stop, **changes)
 
     @property
     def length(self) -> Number:
@@ -100,10 +108,25 @@ class Span:
         """For use with another vector, which a span of an unusual length would not fit."""
         if not 0 < self.usual_length <= len(self.whole):
             needs_length()
-        fits = ops.equal(self.length._raw, self.usual_length)
-        check(fits, error=ValueError, message="a slice is too short for the other operand")
+        return self.of_length(self.usual_length)
+
+    def of_length(self, length: int) -> Any:
+        """As a vector. A run in which it has another length fails."""
+        fits = ops.equal(self.length._raw, length)
+        check(fits, error=ValueError, message="a slice has another length than is needed")
         start = Number(self.start, LONGEST)
-        return self.whole[start : start + self.usual_length]
+        return self.whole[start : start + length]
+
+    def within(self, size: int) -> "Span":
+        """With a whole of this size. A run in which it does not fit fails."""
+        raw = self.whole._raw
+        if size >= raw.shape[0]:
+            missing = size - raw.shape[0]
+            raw = concatenate([raw, _padding(missing, raw.dtype)]) if missing else raw
+            return dataclasses.replace(self, whole=wrap(type(self.whole), raw))
+        length = self.length._raw
+        check(ops.less_equal(length, size), error=ValueError, message="a vector outgrew its room")
+        return self.between(np.int64(0), length, whole=self._moved(np.int64(0), size))
 
     def filled(self, outside: float) -> Any:
         if not isinstance(self.whole, kinds.Differentiable):
@@ -124,11 +147,22 @@ class Span:
             needs_length()
         fits = ops.equal(self.length._raw, other.length._raw)
         check(fits, error=ValueError, message="two slices differ in length")
-        size = other.whole.shape[0]
-        margin = padding(size, self.whole.dtype)
+        return self._moved(other.start, len(other.whole))
+
+    def _moved(self, start: Raw, size: int) -> Any:
+        margin = _padding(size, self.whole.dtype)
         padded = concatenate([margin, self.whole._raw, margin])
-        moved = take(padded, run_of(size + self.start - other.start, size, padded.shape[0]), axis=0)
+        moved = take(padded, run_of(size + self.start - start, size, padded.shape[0]), axis=0)
         return wrap(type(self.whole), moved)
+
+    def followed_by(self, other: "Span") -> "Span":
+        if (joins := self.joins + other.joins + 1) > _MOST_JOINS:
+            needs_length()
+        whole = typegrad.concatenate([self.whole, other.whole])
+        stop = self.stop + other.length._raw
+        placed = other.between(self.stop, stop, whole=other._moved(self.stop, len(whole)))
+        whole = wrap(type(whole), as_dtype(placed.over(whole._raw)._raw, whole.dtype))
+        return self.between(self.start, stop, whole=whole, joins=joins)
 
     def sum(self) -> Any:
         return self.filled(0.0).sum()
@@ -243,7 +277,18 @@ def call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any
     return apply(function, args) if is_known else needs_length()
 
 
-def padding(size: int, dtype: DType) -> Raw:
+def concatenated(items: Sequence[Any]) -> Span:
+    """`concatenate`, for vectors among which there are spans."""
+    spans = []
+    for x in items:
+        vector = x.whole if isinstance(x, Span) and x.is_free else x
+        if not isinstance(vector, kinds.CV | kinds.RV):
+            needs_length()
+        spans.append(x if isinstance(x, Span) else Span.of(x, is_free=True))
+    return functools.reduce(Span.followed_by, spans)
+
+
+def _padding(size: int, dtype: DType) -> Raw:
     """What no result depends on. Most functions and their slopes are finite at 1."""
     return filled((size,), dtype, 1)
 
