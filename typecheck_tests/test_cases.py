@@ -1,14 +1,13 @@
 """Each file in cases/ gets exactly the errors that it marks, and runs without those statements.
 
 A line that ends in `# error: [code] fragment` must get one error, with that code and with the
-fragment in its text. A file whose first line is `# static only` is not run.
+fragment in its text. The files named values_* must also suit pyright, which has no plugin.
 """
 
 import pytest
 from harness import CASES, mismatches, run_without_mistakes
 
 SOURCES = {path: path.read_text(encoding="utf-8") for path in CASES}
-RUNNABLE = [path for path in CASES if not SOURCES[path].startswith("# static only")]
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +22,6 @@ def test_mypy_reports_the_marked_errors(path, messages):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("path", RUNNABLE, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_the_correct_statements_run(path):
     run_without_mistakes(SOURCES[path], str(path))

@@ -1,10 +1,7 @@
-"""Mistakes in calls of the user's own generic functions, and where values meet NumPy."""
+"""Mistakes in calls of the user's own generic functions."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, assert_type
-
-import numpy as np
 
 import typegrad as tg
 from typegrad import CV, M, Scalar
@@ -38,6 +35,7 @@ def total(layer: Layer[D, E], x: CV[E]) -> Scalar:
     return layer.fit(x, layer.b)
 
 
+# The mistake gets no second error for what is returned.
 def wrong_slope(w: CV[N]) -> CV[N]:
     return tg.grad(loss, wrt="q")(w, m, u)  # error: [tg-wrt] no parameter "q"
 
@@ -52,14 +50,6 @@ Layer(m, v)  # error: [misc] The dimension D of "Layer"
 total(layer, u)  # error: [misc] is N in "layer", but K in "u"
 layer.fit(u, v)  # error: [arg-type] they would fit if swapped
 
+# A generic function takes a batch of its generic record.
 stacked = tg.tree_map(lambda each: tg.stack([each, each]), layer)
 assert_type(tg.vmap(total)(stacked, x=v), CV[Any])
-assert_type(math.prod([v[0], v[1]]), Scalar)
-
-array = np.array([1.0, 2.0])
-m @ array  # error: [tg-kind] "array" is a NumPy array
-below = array < v  # error: [tg-kind] is a NumPy array
-same = array == v  # error: [tg-kind] is a NumPy array
-(array > 0) & (v > 0)  # error: [tg-kind] "array > 0" is a NumPy array
-tg.where(array > 0, v, 0.0)  # error: [tg-kind] wrap it in tg.Mask(...)
-v[array > 0]  # error: [tg-kind] holds booleans

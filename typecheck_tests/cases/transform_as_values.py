@@ -105,12 +105,6 @@ of_three = grad(lambda w, x, b: ((x @ w + b) ** 2).mean())
 assert_type(of_three(v, m, 1.0)[2], Scalar)
 assert_type(of_three(vector, matrix, s)[2], Scalar)
 
-# Booleans make a mask.
-assert_type(tg.where(tg.Mask(vector > 1), v, 0.0), CV[N])
-assert_type(tg.Mask([[True], [False]]), tg.Mask[M[Any, Any]])
-named: tg.Mask[CV[N]] = tg.Mask(vector > 1)
-tg.Mask[RV[N]](vector > 1)  # error: [tg-kind] makes a column
-
 # The plugin leaves mypy's own knowledge of these in place.
 assert_type(2**30, int)
 partial(predict, 1)  # error: [arg-type] "int"

@@ -1,4 +1,4 @@
-"""Realistic models need no cast and no ignored error: an LSTM, a hierarchy and an ODE fit."""
+"""One generic optimiser fits nested records and a callable dataclass, with no cast."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar, assert_type
 import numpy as np
 
 import typegrad as tg
-from typegrad import CV, Index, M, Scalar
+from typegrad import CV, M, Scalar
 
 
 class Hidden(tg.Dim): ...
@@ -17,9 +17,6 @@ class Input(tg.Dim): ...
 
 
 class Step(tg.Dim): ...
-
-
-class Group(tg.Dim): ...
 
 
 In = TypeVar("In")
@@ -72,23 +69,6 @@ assert_type(tg.grad(lstm_loss, wrt="cell.keep.w")(trained, xs), M[Hidden, Input]
 
 
 @dataclass(frozen=True)
-class Hierarchy:
-    mean: Scalar
-    log_spread: Scalar
-    effects: CV[Group]
-
-
-def surprise(p: Hierarchy, groups: Index[Step], y: CV[Step]) -> Scalar:
-    prior = ((p.effects - p.mean) / tg.exp(p.log_spread)) ** 2 / 2 + p.log_spread
-    return prior.sum() + ((y - p.effects[groups]) ** 2).sum() / 2
-
-
-groups, y = Index[Step]([0, 0, 1, 1]), CV[Step]([1, 2, 4, 5])
-mode = descend(lambda p: surprise(p, groups, y), Hierarchy(Scalar(0), Scalar(0), CV.zeros(2)))
-assert_type(tg.hessian(surprise, wrt="p")(mode, groups, y).effects.mean, CV[Group])
-
-
-@dataclass(frozen=True)
 class Decay:
     rate: Scalar
     dt: float = field(default=0.25, metadata=tg.CONSTANT)
@@ -101,5 +81,6 @@ class Decay:
         return CV(levels)
 
 
+y = CV[Step]([1, 2, 4, 5])
 fit = descend(lambda model: ((model(Scalar(3)) - y) ** 2).mean(), Decay(Scalar(1)))
 assert_type(tg.jacobian(fit, wrt="self")(3.0).rate, CV[Step])

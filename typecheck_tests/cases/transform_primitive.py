@@ -17,7 +17,7 @@ D = TypeVar("D")
 Array = NDArray[np.float64]
 s, v, m = Scalar(2), CV[N]([1, 2]), M[N, N]([[2, 0], [1, 3]])
 
-exp = tg.primitive(scipy.special.expm1, derivative=lambda y, x: y + 1)
+expm1 = tg.primitive(scipy.special.expm1, derivative=lambda y, x: y + 1)
 
 
 @tg.primitive(derivative=lambda y, x, *, n=2: n * x ** (n - 1))
@@ -35,8 +35,8 @@ def fused(a: Array, b: Array, c: Array) -> Array:
     return a * b + c
 
 
-assert_type(exp(m), M[N, N])
-assert_type(tg.derive(exp)(v), M[N, N])
+assert_type(expm1(m), M[N, N])
+assert_type(tg.derive(expm1)(v), M[N, N])
 assert_type(power(v, n=3), CV[N])
 assert_type(times(s, v), CV[N])
 assert_type(fused(s, v, 1.0), CV[N])

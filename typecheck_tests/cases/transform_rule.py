@@ -70,6 +70,7 @@ assert_type(derive(options, wrt=("b",))(s, v), tuple[CV[N]])
 assert_type(derive(options, wrt=("b", 0))(s, v), tuple[CV[N], Scalar])
 assert_type(derive(options, wrt="shift", mode="forward")(s, v, shift=1.0), Scalar)
 derive(options, wrt=3)  # error: [tg-wrt] wrt=3 is out of range
+derive(options, wrt=-1)  # error: [tg-wrt] out of range
 derive(options, wrt=("a", 0))  # error: [tg-wrt] twice
 derive(options, wrt="shfit")  # error: [tg-wrt] did you mean "shift"?
 derive(options, wrt="scale")  # error: [tg-input] "scale" of type "float"
@@ -87,8 +88,6 @@ assert_type(both, tuple[tuple[Scalar, dict[str, int]], CV[N]])
 tg.grad(with_report)  # error: [tg-output] pass has_aux=True
 tg.grad(total, has_aux=True)  # error: [tg-output] needs a pair
 tg.hessian(spread)  # error: [tg-output] hessian needs a Scalar output
-
-derive(options, wrt=-1)  # error: [tg-wrt] out of range
 
 assert_type(tg.jvp(table_1a, (s, 1.0), (1.0, s)), tuple[M[N, K], M[N, K]])
 assert_type(tg.hvp(options, (s, v), (s, v)), tuple[Scalar, CV[N]])

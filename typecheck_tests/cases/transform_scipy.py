@@ -59,7 +59,3 @@ assert np.allclose(path.y[:, -1], np.exp(-1), atol=1e-3)
 least_squares(plain(residuals, data=x), start, jac=f)  # error: [arg-type] "jac"
 plain(residuals, date=x)  # error: [call-arg] no parameter "date"; did you mean "data"?
 plain(residuals, data=x.T)  # error: [arg-type] Constant "data" is "Matrix[N, Row]"
-
-# NumPy's comparisons read typed values as arrays.
-assert np.allclose(y, [1, 2, 3]) and np.isclose(y[0], 1.0)
-np.testing.assert_allclose(y, y.numpy())

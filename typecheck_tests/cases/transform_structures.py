@@ -191,6 +191,7 @@ class Counted(TypedDict):
 
 counted = Counted(level=Scalar(1), count=3)
 assert_type(tg.tree_map(lambda a, b: a - b, counted, counted), Counted)
+assert type(assert_type(tg.ravel(counted)[1](np.ones(1))["count"], int)) is int
 
 
 def raised(pair: tuple[Scalar, int]) -> Scalar:

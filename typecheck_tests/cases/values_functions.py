@@ -39,8 +39,6 @@ assert_type(x.map_rows(tg.softmax), M[Row, Feature])
 assert_type(x.map_columns(tg.logsumexp), RV[Feature])
 tg.exp(np.ones(2))  # error: [tg-kind] "tg.exp" needs a typed value or a number; wrap it in CV(...)
 tg.exp([1.0, 2.0])  # error: [tg-kind] Argument 1 is a list[float]
-np.exp(y)  # error: [tg-foreign] use tg.exp
-np.abs(y)  # error: [tg-foreign] use tg.abs
 
 assert_type(tg.maximum(0, y), CV[Row])
 assert_type(tg.maximum(unnamed, w), CV[Feature])
@@ -72,7 +70,6 @@ tg.linalg.solve(gram, y)  # error: [tg-dimension] "gram" are Feature, but the le
 tg.linalg.solve(gram, w.T)  # error: [tg-kind] transpose it with .T
 tg.linalg.cho_solve((gram, True), y)  # error: [tg-dimension] The rows of "gram" are Feature
 
-parts = [y, w]
 assert_type(tg.concatenate([y, w]), CV[Any])
 assert_type(tg.concatenate([x, gram]), M[Any, Feature])
 assert_type(tg.concatenate((x, x), axis=1), M[Row, Any])
@@ -80,6 +77,7 @@ assert_type(tg.stack([s, 1.0]), CV[Any])
 assert_type(tg.stack([unnamed, *[w, w]]), M[Any, Feature])
 assert_type(tg.stack([k * x for k in range(2)]), Tensor[Any, Row, Feature])
 assert_type(tg.split(x, 2, axis=1), list[M[Row, Any]])
+parts = [y, w]  # mypy joins their types, which must not make a false error.
 tg.concatenate(parts)
 tg.stack([y, w])  # error: [tg-dimension] The length of "y" is Row, but the length of "w" is Feature
 tg.concatenate([x, gram], axis=1)  # error: [tg-dimension] the rows of "gram" are Feature

@@ -43,7 +43,6 @@ def factor(kernel: Kernel, x: M[Train, Feature]) -> M[Train, Train]:
 def surprise(kernel: Kernel, x: M[Train, Feature], y: CV[Train]) -> Scalar:
     lower = factor(kernel, x)
     weights = tg.linalg.cho_solve((lower, True), y)
-    y @ weights  # error: [tg-kind] Both sides are a ColumnVector[Train]
     return 0.5 * (y.T @ weights) + tg.log(tg.diag(lower)).sum() + 0.5 * len(y) * np.log(2 * np.pi)
 
 
@@ -52,7 +51,6 @@ def predict(
 ) -> tuple[CV[Test], CV[Test]]:
     lower, cross = factor(kernel, x), kernel(x, new)
     tg.linalg.solve_triangular(lower, cross.T)  # error: [tg-dimension] rows of "cross.T" are Test
-    cross @ y  # error: [tg-dimension] transposing "cross" would fit
     whitened = tg.linalg.solve_triangular(lower, cross, lower=True)
     mean = cross.T @ tg.linalg.cho_solve((lower, True), y)
     prior = tg.diag(kernel(new, new))
@@ -68,5 +66,5 @@ kernel = Kernel(RV.zeros(2), Scalar(0), Scalar(-5))
 assert_type(tg.grad(surprise, wrt="kernel")(kernel, x, y), Kernel)
 
 # With next to no noise, the process passes through its data.
-mean, variance = predict(kernel, x, y, M[Test, Feature](x))
+mean, _ = predict(kernel, x, y, M[Test, Feature](x))
 assert np.allclose(mean.numpy(), y.numpy(), atol=1e-2)

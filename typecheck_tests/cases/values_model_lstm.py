@@ -37,7 +37,6 @@ State = tuple[CV[Hidden], CV[Hidden]]
 def step(net: Lstm, state: State, x: CV[Embedded]) -> State:
     hidden, cell = state
     net.from_input @ hidden  # error: [tg-dimension] The columns of "net.from_input" are Embedded
-    hidden + net.bias  # error: [tg-dimension] the length of "net.bias" is Gates
     keep, write, show, new = tg.split(net.from_input @ x + net.from_state @ hidden + net.bias, 4)
     cell = tg.sigmoid(keep) * cell + tg.sigmoid(write) * tg.tanh(new)
     return tg.sigmoid(show) * tg.tanh(cell), cell

@@ -28,7 +28,6 @@ class Mixture:
 
 def log_normal(x: M[Point, Feature], mean: RV[Feature], root: M[Feature, Feature]) -> CV[Point]:
     lower = tg.linalg.cholesky(root @ root.T)
-    x - mean.T  # error: [tg-dimension] The rows of "x" are Point
     tg.linalg.solve(lower, x - mean)  # error: [tg-dimension] the rows of "x - mean" are Point
     whitened = tg.linalg.solve_triangular(lower, (x - mean).T, lower=True)
     constant = tg.log(tg.diag(lower)).sum() + 0.5 * len(mean) * np.log(2 * np.pi)

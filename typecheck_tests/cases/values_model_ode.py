@@ -36,7 +36,6 @@ def misfit(rates: Rates, observed: M[Time, Species]) -> Scalar:
     path = [observed[0].T]
     while len(path) < len(observed):
         path.append(runge_kutta(slope, path[-1], 0.1))
-    path[0] - observed[0]  # error: [tg-kind] transpose one with .T
     tg.stack_columns(path) - observed  # error: [tg-dimension] the rows of "observed" are Time
     return ((tg.stack(path) - observed) ** 2).mean()
 

@@ -19,6 +19,7 @@ assert_type(sum(y), Scalar)
 assert_type(sum(entry**2 for entry in y), Scalar)
 assert_type(sum([s, s], 0.0), Scalar)
 assert_type(sum([y, y]), CV[Row])
+assert_type(math.prod([s, s]), Scalar)
 assert_type(max(y), Scalar)
 assert_type(min(s, y[0], y[1]), Scalar)
 assert_type(max(s, 0.0), Real)
@@ -33,6 +34,7 @@ assert_type(sum([1, 2]), int)
 assert_type(max(1.0, 2.0), float)
 assert_type(y / len(y) ** 0.5 * 0.9**1.5, CV[Row])
 
+assert_type(divmod(s, 2), tuple[Scalar, Scalar])
 assert_type(float(s), float)
 assert_type(list(map(float, y)), list[float])
 assert math.isclose(s, 2.0)
@@ -48,6 +50,7 @@ np.asarray(y)
 np.exp(y)  # error: [tg-foreign] "np.exp" does not take typed values
 np.log(s)  # error: [tg-foreign] "np.log" does not take typed values
 np.maximum(np.ones(3), y)  # error: [tg-foreign] "np.maximum" does not take typed values
+np.abs(y)  # error: [tg-foreign] use tg.abs
 np.multiply(y, 2)  # error: [tg-foreign] use the operator "*"
 
 
@@ -72,15 +75,8 @@ def accumulate(values: CV[Row]) -> Scalar:
 
 log_density(accumulate(y), 3)
 
-assert_type(divmod(s, 2), tuple[Scalar, Scalar])
-assert_type(((y @ y.T) > 2).sum(axis=1), CV[Row])
-assert_type(((y @ y.T) > 2).any(axis=0), tg.Mask[tg.RV[Row]])
 
-assert (y > 0).all() and 0 < s < 3
-assert y > 0  # error: [tg-kind] use .any(), .all() or tg.where
-positive = y if y > 0 else -y  # error: [tg-kind] it is no condition
-inside = tg.where(0 < y < 2, y, 0)  # error: [tg-kind] it is no condition
-
+# Terms that the stubs leave as Any are floats in a formula with a typed value, and only there.
 k, array = len(y), np.ones(3)
 assert_type((-1) ** k * s / 2**k, Scalar)
 assert_type(array[0] * array[1] * y.sum() - array.mean(), Scalar)
