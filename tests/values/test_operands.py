@@ -3,6 +3,7 @@ import operator
 
 import numpy as np
 import pytest
+import scipy.special
 
 import typegrad as tg
 from typegrad import CV, RV, M, Scalar
@@ -78,3 +79,16 @@ def test_masks_reduce_along_an_axis(name, axis):
     assert type(tg.where(result, 1, 0) if name in ("any", "all") else result) is type(
         M(data).sum(axis)
     )
+
+
+@pytest.mark.parametrize(
+    ("ufunc", "message"),
+    [
+        (np.exp, r"^np\.exp .* use tg\.exp,"),
+        (scipy.special.erf, r"^erf .* use tg\.special\.erf,"),
+        (scipy.special.j0, r"^j0 .* or tg\.primitive,"),
+    ],
+)
+def test_a_ufunc_is_refused_with_advice_that_works(ufunc, message):
+    with pytest.raises(tg.KindError, match=message):
+        ufunc(CV([1, 2]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from types import GenericAlias
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -84,9 +85,8 @@ class Value:
             reflected = getattr(self, _REFLECTED[name], None)
             if reflected and args[1] is self and (first.ndim or not options):
                 return reflected(first if first.ndim else np.asarray(first)[()])
-        operator = "Python's operator" if name in _REFLECTED else f"tg.{name}"
         raise KindError(
-            f"np.{name} does not take a {self._short}; use {operator}, "
+            f"{'np.' * hasattr(np, name)}{name} does not take a {self._short}; use {_ours(name)}, "
             "or x.numpy() to leave typegrad"
         )
 
@@ -129,6 +129,15 @@ class Value:
         if not contents.ndim:
             return format(contents.item(), spec)
         return np.array2string(contents, separator=", ", formatter={"all": f"{{:{spec}}}".format})
+
+
+def _ours(ufunc: str) -> str:
+    """What to use in place of the ufunc of this name."""
+    package = sys.modules["typegrad"]
+    for path, module in (("tg", package), ("tg.special", package.special)):
+        if hasattr(module, ufunc):
+            return f"{path}.{ufunc}"
+    return "Python's operator" if ufunc in _REFLECTED else "typegrad's functions or tg.primitive"
 
 
 _new = object.__new__
