@@ -96,6 +96,21 @@ def test_temporaries_are_reused():
     assert workspace(function, x) <= 3 * x.nbytes
 
 
+def test_a_long_program_on_tiny_arrays_calls_its_kernels():
+    def chain(count):
+        def function(a, x):
+            for _ in range(count):
+                x = ops.remainder(matmul(a, x), 7.0)
+            return x
+
+        return function
+
+    a, x = small_integers(0, 4, 4), small_integers(1, 4, 4)
+    assert_agrees(chain(100), a, x)
+    short, long = (module_text(chain(count), a, x).count("\n") for count in (100, 200))
+    assert long - short < 100 * 20  # Written out, each product takes hundreds of lines.
+
+
 def test_tiny_arrays_in_a_loop_need_no_memory():
     def function(x, a):
         return stage_loop(np.int64(5), [x], lambda i, c: (True, [matmul(a, c[0]) - c[0]]))[1]

@@ -15,7 +15,7 @@ from typegrad._compiler.native.emission.tapes import Tapes
 from typegrad._compiler.native.emission.tiles import emit_tiled
 from typegrad._compiler.native.expressions import Buffer, Expression
 from typegrad._compiler.native.runtime import Function, Module, Value, Variable, llvm_type, poll
-from typegrad._compiler.native.scheduling.memory import is_inline, plan_memory
+from typegrad._compiler.native.scheduling.memory import plan_memory
 from typegrad._compiler.native.statements import (
     Branch,
     Call,
@@ -66,7 +66,7 @@ class _Main:
     def _emit(self, statement: Statement) -> None:
         f = self._f
         match statement:
-            case Kernel() if is_inline(statement):
+            case Kernel() if statement in self._plan.inlined:
                 emit_nest(f, self._address, statement)
             case Kernel():
                 call_kernel(f, self._address, statement)

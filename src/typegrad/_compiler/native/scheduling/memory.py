@@ -7,9 +7,9 @@ import heapq
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from typegrad._compiler.native.costs import is_tiny
 from typegrad._compiler.native.expressions import Buffer
 from typegrad._compiler.native.runtime import round_up
+from typegrad._compiler.native.scheduling.inlining import inlined_kernels
 from typegrad._compiler.native.statements import (
     Call,
     Kernel,
@@ -28,20 +28,15 @@ class MemoryPlan(NamedTuple):
 
     offsets: dict[Buffer, int]
     size: int
-
-
-def is_inline(statement: Statement) -> bool:
-    """Whether a statement is written into the main function, and so takes no buffer's address."""
-    if isinstance(statement, Kernel):
-        return is_tiny(statement.stores[0].shape)
-    return not isinstance(statement, Product | Tiled | Call)
+    inlined: set[Kernel]  # These take no buffer's address.
 
 
 def plan_memory(statements: Sequence[Statement]) -> MemoryPlan:
+    inlined = inlined_kernels(statements)
     addressed = {
         buffer
         for statement in walk(statements)
-        if not is_inline(statement)
+        if isinstance(statement, Kernel | Product | Tiled | Call) and statement not in inlined
         for buffer in statement.buffers
     }
     free = _FreeList()
@@ -55,7 +50,7 @@ def plan_memory(statements: Sequence[Statement]) -> MemoryPlan:
         size = round_up(buffer.nbytes)
         offsets[buffer] = free.take(size)
         heapq.heappush(live, (last, offsets[buffer], size))
-    return MemoryPlan(offsets, free.peak)
+    return MemoryPlan(offsets, free.peak, inlined)
 
 
 def _lifetimes(statements: Sequence[Statement]) -> dict[Buffer, tuple[int, int]]:
