@@ -162,3 +162,20 @@ def test_the_gradient_of_nested_loops_keeps_no_copies_of_their_table():
     tapes = [var for step in block_of(gradient, X).walk() for var in step.outputs if var.tape]
     assert tapes
     assert max(math.prod(var.shape) for var in tapes) < len(X) ** 2
+
+
+def test_a_short_list_is_staged_only_under_a_long_body():
+    def layered(repeats):
+        def function(layers, x):
+            for scale, shift in layers:
+                for _ in range(repeats):
+                    x = tg.sin(scale * x + shift) * tg.cos(x - shift) + 0.1 * x.mean() * scale
+            return x.sum()
+
+        return function
+
+    layers = [(X * k / 40, 0.1 * k) for k in range(24)]
+    agree(tg.grad(layered(8)), (layers, X))
+    assert not loop_bodies(block_of(layered(1), layers, X))
+    half, whole = (block_of(layered(8), part, X) for part in (layers[:12], layers))
+    assert len([*whole.walk()]) < 1.25 * len([*half.walk()])

@@ -34,6 +34,8 @@ class Hints:
     item_conflicts: int = 0
     # Whether slices of changing length are free spans. None until unrolling has grown long.
     frees_spans: bool | None = None
+    # How often the function has asked which object an item is, and only a copy was at hand.
+    identity_conflicts: int = 0
 
     @property
     def makes_tables(self) -> bool:
@@ -44,6 +46,16 @@ class Hints:
     def keeps_items(self) -> bool:
         """Whether lists must hold their mutable items themselves, as tables were not enough."""
         return self.item_conflicts > 1
+
+    @property
+    def tells_items_apart(self) -> bool:
+        """Whether lists keep their items, so that one that is picked can be told from others."""
+        return self.identity_conflicts > 0
+
+    @property
+    def joins_no_lists(self) -> bool:
+        """Whether loops and branches must not build lists, since their items would be copies."""
+        return self.identity_conflicts > 1
 
     def conflict(self, position: Position) -> Restart:
         """Note a join that failed at a loop or branch, or with None among the items of a list."""

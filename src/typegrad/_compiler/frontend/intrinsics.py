@@ -223,6 +223,8 @@ def _table() -> dict[Any, Intrinsic]:
         object.__setattr__: attributes.store_attribute,
         operator.getitem: seq.get_item,
         operator.contains: operators.contains,
+        operator.is_: operators.identical,
+        prelude.is_surely: lambda session, a, b: a is b or session.outside.are_same(a, b),
         operator.not_: lambda session, x: control.negate(session, operators.truth(session, x)),
         operator.index: lambda session, x: x if iterators.is_staged_int(x) else operator.index(x),
         copy.copy: _copying(is_deep=False),

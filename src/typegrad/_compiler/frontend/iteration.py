@@ -11,7 +11,8 @@ from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.heap import Position, Variable
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal, Restart
-from typegrad._core.staging import Stage
+from typegrad._core import ir
+from typegrad._core.staging import Stage, current_stage
 from typegrad._core.structured import FOREVER
 from typegrad._ops.elementwise import maximum
 from typegrad._values.selection import moving_length
@@ -23,6 +24,8 @@ Step = Callable[[Any], object]
 _MOST_PEELED = 2
 _LONGEST_PERIOD = 3
 _LONGEST_TAIL = 16
+_FEWEST_STAGED = 4
+_MOST_UNROLLED_STEPS = 600  # A gradient has three times as many.
 _SPENT = object()
 _CHANGING = "a variable changes in kind or shape"
 
@@ -35,6 +38,7 @@ class Indexed:
     item: Callable[[Any], Any]
     is_uniform: bool = True  # Otherwise the items are objects of any kind, and are unrolled.
     verify: Callable[[], None] = lambda: None  # Refuses a list that changed its length meanwhile.
+    is_short_list: bool = False  # Staging would copy its items, so only a long body is worth it.
 
     def after(self, session: Session, count: Any) -> "Indexed":
         """The same without the first `count` items."""
@@ -110,7 +114,7 @@ def for_each(
     if is_short:
         session.unroll_allowance //= max(length, 1)
     try:
-        may_stage = source.is_uniform and not is_short
+        may_stage = source.is_uniform and not (is_short or source.is_short_list)
         period = session.hints.conflicts[position] - _MOST_PEELED + 1
         if may_stage and 1 < period <= _LONGEST_PERIOD:
             source = _after_rounds(session, position, source, step, stops, period)
@@ -166,9 +170,13 @@ def _loop_over(
         step(source.item(i + done if done else i))
         return control.running(stops)
 
+    steps = _steps_so_far()
+    first_step = len(steps)
     while (start := control.running(stops)) is not False:
         if isinstance(length, int) and done >= length:
             return
+        if done == 1 and _is_worth_staging(session, position, source, steps[first_step:]):
+            may_stage = True
         if tail and done >= length - tail:
             may_stage = False
         if may_stage and session.hints.conflicts[position] <= done <= _MOST_PEELED:
@@ -193,6 +201,22 @@ def _loop_over(
         iteration = functools.partial(lambda k: step(source.item(k)), done)
         control.unless(session, (position, done), stops, iteration)
         done += 1
+
+
+def _steps_so_far() -> list[ir.Step]:
+    stage = current_stage()
+    return stage.steps if stage else []
+
+
+def _is_worth_staging(
+    session: Session, position: Position, source: Indexed, first_trip: Sequence[ir.Step]
+) -> bool:
+    """Whether the other trips over a short list would take seconds to compile one by one."""
+    if not (source.is_short_list and source.is_uniform and isinstance(source.length, int)):
+        return False
+    steps = sum(1 for _ in ir.Block([], first_trip, []).walk())
+    is_long = source.length >= _FEWEST_STAGED and steps * source.length > _MOST_UNROLLED_STEPS
+    return is_long and not session.hints.conflicts[position]
 
 
 def leave_out_short_slices(session: Session, cut: slice, size: int) -> None:

@@ -84,7 +84,10 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
             part.verify()
 
     is_uniform = all(part.is_uniform for part in parts)
-    rows = Indexed(count, lambda i: tuple(part.item(i) for part in parts), is_uniform, verify)
+    is_short_list = any(part.is_short_list for part in parts)
+    rows = Indexed(
+        count, lambda i: tuple(part.item(i) for part in parts), is_uniform, verify, is_short_list
+    )
     streams = [place for place, source in enumerate(sources) if isinstance(source, Stream)]
     if not streams:
         return Cursor(session, rows)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import control, numeric, objects, prelude
+from typegrad._compiler.frontend import control, identity, numeric, objects, prelude
 from typegrad._compiler.frontend.layouts import (
     LONG,
     Layout,
@@ -52,6 +52,10 @@ def get(session: Session, x: Sequence[Any], key: Any) -> Any:
             return x[key]
         if (rows := stacked(session, x)) is None:
             return get(session, x, operator.index(key))
+        if session.hints.tells_items_apart:
+            item = session.item([rows], index := position(key, rows.size.value))
+            identity.note_pick(session, item, x, index)
+            return item
         if len(x) > LONG and session.heap.owns(x) and any(map(objects.is_symbolic, x)):
             # As a write, this makes the enclosing loop stack the items once, before it starts.
             session.heap.will_change(x)

@@ -241,6 +241,8 @@ class Merger:
         return Tree(contents[0], tuple(map(Same, contents[1]))) if contents else self._lost
 
     def _join_lists(self, layout: Layout, x: list[Any]) -> Layout:
+        if self._heap.hints.joins_no_lists and self._position is not None:
+            return self._lost
         if isinstance(layout, Tree) and layout.shell.cls is list:
             examples = [_example(child) for child in layout.children]
             item = self.common(examples) if examples else None

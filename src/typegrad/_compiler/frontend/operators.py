@@ -7,9 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from typegrad._compiler.frontend import integers, lists, numeric, objects, prelude, sequences, spans
-from typegrad._compiler.frontend.attributes import special
-from typegrad._compiler.frontend.control import Condition
+from typegrad._compiler.frontend import (
+    identity,
+    integers,
+    lists,
+    numeric,
+    objects,
+    prelude,
+    sequences,
+    spans,
+)
+from typegrad._compiler.frontend.attributes import special, type_of
+from typegrad._compiler.frontend.control import Condition, negate
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
 from typegrad._compiler.frontend.layouts import raw_of, rows_in
 from typegrad._compiler.frontend.library import snapshot
@@ -94,7 +103,8 @@ def binary(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if isinstance(a, list | tuple | dict) or isinstance(b, list | tuple | dict):
         return _on_containers(session, op, a, b)
     if is_equality and any(x is None or objects.is_instance(x) or callable(x) for x in (a, b)):
-        return identical(session, a, b) is (op.function is operator.eq)
+        is_same = identical(session, a, b)
+        return is_same if op.function is operator.eq else negate(session, is_same)
     return numeric.evaluate(session, op.function, [a, b])
 
 
@@ -123,9 +133,8 @@ def identical(session: Session, a: Any, b: Any) -> Condition:
     for number, other in ((a, b), (b, a)):
         if isinstance(number, Number) and number._raw.dtype == BOOL:
             return python_type(other) is bool and truth(session, number == other)
-    if type(a) is type(b) and session.outside.source(a) and session.outside.source(b):
-        return bool(session.outside.ask(operator.is_, a, b))
-    return False
+    is_alike = type_of(session, a) is type_of(session, b)
+    return is_alike and identity.are_same(session, a, b)
 
 
 def contains(session: Session, container: Any, x: Any) -> Condition:
@@ -139,6 +148,7 @@ def contains(session: Session, container: Any, x: Any) -> Condition:
     if isinstance(container, set | frozenset) and isinstance(x, Number) and not is_outside:
         return contains(session, tuple(container), x)
     if is_outside or objects.is_array(container):
+        identity.insist_on_original(session, x)
         return truth(session, numeric.evaluate(session, operator.contains, [container, x]))
     return sequences.key_of(session, x) in container
 

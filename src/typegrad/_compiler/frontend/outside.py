@@ -69,11 +69,24 @@ class Outside:
         self._read: dict[Origin, Any] = {}
         # By id, with the object itself, which must outlive its id.
         self._sources: dict[int, tuple[Source, Any]] = {}
+        self._tuples: dict[int, Source] = {}  # By the ids of their stand-ins, which `_read` keeps.
 
     def source(self, x: Any) -> Source | None:
         """Where `x` comes from, if it is from outside or computed only from what is."""
         entry = self._sources.get(id(x._raw if isinstance(x, Number) else x))
         return entry[0] if entry else None
+
+    def original(self, x: Any) -> Source | None:
+        """As `source`, but also for a tuple, which otherwise counts as the function's own."""
+        return self.source(x) or self._tuples.get(id(x))
+
+    def are_same(self, a: Any, b: Any) -> bool:
+        """Whether two stand-ins stand for one outside object, under a guard."""
+        first, second = self.original(a), self.original(b)
+        if first is None or second is None:
+            return False
+        origin = _applied(operator.is_, [first, second], {})
+        return bool(self.pin(Source(origin, first.value is second.value)))
 
     def guard(self, origin: Origin, test: Test, expected: Any) -> None:
         if not isinstance(origin, Fixed) or objects.is_array(expected) or type(expected) is set:
@@ -231,7 +244,10 @@ class Outside:
             return self._track(made, Source(origin, value))
         self.guard(Applied(len, (origin,)), Test.EQUALS, len(value))
         items = [self.read(item(origin, i), x) for i, x in enumerate(value)]
-        return tuple.__new__(type(value), items)
+        made = tuple.__new__(type(value), items)
+        if items:
+            self._tuples[id(made)] = Source(origin, value)
+        return made
 
     def _transformed(self, origin: Origin, value: Transformed) -> Any:
         """The result of a transform is guarded by its parts, as `grad(f)` is often made anew."""

@@ -1,6 +1,6 @@
 """Built-in functions written in Python, so that their loops and branches can be staged.
 
-This module is traced like the user's own code, and never run.
+This module is traced like the user's own code.
 """
 
 import builtins
@@ -60,8 +60,17 @@ def all(items: Iterable[Any], /) -> bool:
     return True
 
 
+def is_surely(a: Any, b: Any) -> bool:
+    """`a is b`, or False where tracing cannot tell. It is run, and not traced."""
+    return a is b
+
+
+def _matches(a: Any, b: Any) -> Any:
+    return is_surely(a, b) or a == b
+
+
 def contains(items: Iterable[Any], wanted: Any) -> bool:
-    return builtins.any(item is wanted or item == wanted for item in items)
+    return builtins.any(_matches(item, wanted) for item in items)
 
 
 def min(*args: Any, key: Key = None, default: Any = _NOT_GIVEN) -> Any:
@@ -111,7 +120,7 @@ def merge_sort(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
 def compare(holds: Callable[[Any, Any], Any], a: Sequence[Any], b: Sequence[Any]) -> Any:
     """Order two tuples by the first items that differ, or else by their lengths."""
     for x, y in zip(a, b):
-        if not (x is y or x == y):
+        if not _matches(x, y):
             return holds is operator.ne or (holds is not operator.eq and holds(x, y))
     return holds(len(a), len(b))
 
@@ -154,13 +163,13 @@ def extend(target: list[Any], items: Iterable[Any]) -> None:
 
 def index(items: Iterable[Any], wanted: Any) -> int:
     for place, item in enumerate(items):
-        if item is wanted or item == wanted:
+        if _matches(item, wanted):
             return place
     raise ValueError("the item is not in the list")
 
 
 def count(items: Iterable[Any], wanted: Any) -> int:
-    return builtins.sum(1 for item in items if item is wanted or item == wanted)
+    return builtins.sum(1 for item in items if _matches(item, wanted))
 
 
 def part(items: Sequence[Any], start: int | None, stop: int | None) -> list[Any]:

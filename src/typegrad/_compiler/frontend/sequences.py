@@ -1,12 +1,13 @@
 """Length, iteration and subscripts of containers, arrays and typed values."""
 
+import math
 import operator
 from collections.abc import ItemsView, Iterator, KeysView, Sequence, ValuesView
 from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import lists, numeric, objects, spans
+from typegrad._compiler.frontend import identity, lists, numeric, objects, spans
 from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.iteration import (
     Cursor,
@@ -23,10 +24,13 @@ from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Shape
 from typegrad._trees.blocks import Blocks
+from typegrad._trees.tree import kinds_of, typed_parts
 from typegrad._values.access import At
 from typegrad._values.base import Value
 from typegrad._values.selection import Selection, moving_length
 from typegrad._values.standins import Number, StagedArray, python_number
+
+_LARGEST_COPIED = 10_000  # Numbers in an item.
 
 
 def length(session: Session, x: Any) -> Any:
@@ -87,7 +91,8 @@ def _contents(session: Session, x: Any) -> Any:
 
 def _over_list(session: Session, x: Sequence[Any]) -> Indexed:
     count, rows = length(session, x), rows_in(x)
-    frozen = lists.stacked(session, x) if isinstance(x, tuple) and count > LONG else None
+    is_frozen = isinstance(x, tuple) and count > LONG and not session.hints.tells_items_apart
+    frozen = lists.stacked(session, x) if is_frozen else None
     size = rows.size if rows else Size(None, count)
 
     def verify() -> None:
@@ -99,7 +104,19 @@ def _over_list(session: Session, x: Sequence[Any]) -> Indexed:
         now = [frozen] if frozen and isinstance(i, Number) else x
         return session.item(now, raw_index(i)) if rows_in(now) else lists.get(session, x, i)
 
-    return Indexed(count, item, rows is not None or count > LONG, verify)
+    is_short = rows is None and count <= LONG
+    return Indexed(count, item, not is_short or _are_small_and_alike(x), verify, is_short)
+
+
+def _are_small_and_alike(items: Sequence[Any]) -> bool:
+    """Whether only their numbers tell the items apart. It is a guess, so nothing is guarded."""
+    found: list[Any] = []
+    trees = [typed_parts(item, found, (Value, Number, float)) for item in items]
+    shapes = [getattr(x, "shape", ()) for x in found]
+    if not found or sum(map(math.prod, shapes)) > _LARGEST_COPIED * len(items):
+        return False
+    each = len(found) // len(items)
+    return shapes == shapes[:each] * len(items) and len({(*kinds_of(t),) for t in trees}) == 1
 
 
 def get_item(session: Session, x: Any, key: Any) -> Any:
@@ -123,6 +140,7 @@ def get_item(session: Session, x: Any, key: Any) -> Any:
         return x[key]
     if objects.is_library(x) or (isinstance(x, Blocks) and not is_outside):
         return x[_index_of(session, key)]
+    identity.insist_on_original(session, key)
     return numeric.evaluate(session, operator.getitem, [x, key])
 
 
@@ -163,6 +181,7 @@ def key_of(session: Session, key: Any) -> Any:
     """A key for one of the program's own dicts or sets."""
     if type(key) is tuple:
         return tuple(key_of(session, part) for part in key)
+    identity.insist_on_original(session, key)
     return numeric.concrete(session, key) if isinstance(key, Number) else key
 
 

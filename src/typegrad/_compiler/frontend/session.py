@@ -26,10 +26,12 @@ from typegrad._compiler.frontend.merging import Merger, Trips
 from typegrad._compiler.frontend.origins import Fixed
 from typegrad._compiler.frontend.outside import Outside, as_array
 from typegrad._compiler.frontend.signals import Refusal
+from typegrad._compiler.frontend.spans import Span
 from typegrad._compiler.frontend.syntax import Definition
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._ops.indexing import take
 from typegrad._trees.containers import open_container
+from typegrad._values.base import Value
 from typegrad._values.standins import StagedArray
 
 MOST_UNROLLED = 5000  # Iterations in one trace that are written out one by one.
@@ -77,6 +79,9 @@ class Session:
         self.skips_checks = False
         self.counters: dict[Raw, tuple[Position, int]] = {}  # Each one's loop and trip count.
         self.tables: dict[int, list[Any]] = {}  # By id.
+        # By id: objects that stand for one of several, with the join that made them, if one did.
+        self.copies: dict[int, tuple[Any, Position]] = {}
+        self.picks: dict[int, tuple[Sequence[Any], Raw]] = {}  # For some, a list and an index.
         self._era = self.heap.variable(0)
         self._unrolled = 0
         self._unstaged = 0
@@ -163,15 +168,20 @@ class Session:
         x = self.original(x)
         if isinstance(x, Possibly):
             self.received(x.value, joined_at)
-        if self.heap.owns(x) or self.outside.source(x) is not None or objects.is_library(x):
+        if self.heap.owns(x) or self.outside.original(x) is not None:
             return x
-        contents = objects.opened(x) if joined_at else open_container(x)
+        is_library = objects.is_library(x)
+        contents = None if is_library else objects.opened(x) if joined_at else open_container(x)
+        if joined_at and (contents or isinstance(x, Value | Span | StagedArray | np.ndarray)):
+            self.copies.setdefault(id(x), (x, joined_at[0]))
         if (contents and not isinstance(x, tuple)) or isinstance(x, np.ndarray | set):
             self.heap.own(x)
             for position in joined_at:
                 self.heap.tie(x, position)
         for child in contents[1] if contents else ():
-            if not isinstance(child, (*objects.HOLDERS, *objects.NUMBERS, FunctionType)):
+            if joined_at or not isinstance(
+                child, (*objects.HOLDERS, *objects.NUMBERS, FunctionType)
+            ):
                 self.received(child, joined_at)
         return x
 

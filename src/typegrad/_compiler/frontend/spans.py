@@ -113,7 +113,7 @@ class Span:
     def of_length(self, length: int) -> Any:
         """As a vector. A run in which it has another length fails."""
         fits = ops.equal(self.length._raw, length)
-        check(fits, error=ValueError, message="a slice has another length than is needed")
+        check(fits, error=ValueError, message="a slice is too short for the other operand")
         start = Number(self.start, LONGEST)
         return self.whole[start : start + length]
 
