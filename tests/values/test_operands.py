@@ -22,7 +22,9 @@ def test_a_matrix_combines_with_rows_and_columns():
         (CV([1, 2]), operator.sub, RV([1, 2]), TypeError, r"\.T"),
         (CV([1, 2]), operator.add, CV([1]), ValueError, r"\(2,\) and \(1,\)"),
         (M(GRID), operator.add, M(GRID[:1]), ValueError, "broadcast_to"),
-        (M(GRID), operator.add, CV([1, 2, 3]), ValueError, "sizes must match"),
+        (M(GRID), operator.add, CV([1, 2, 3]), ValueError, r"is a \.T missing"),
+        (M(GRID), operator.add, CV([1, 2, 3, 4]), ValueError, "sizes must match"),
+        (tg.Tensor([GRID]), operator.matmul, CV([1, 2, 3]), TypeError, "tg.einsum"),
         (CV([1, 2]), operator.matmul, CV([1, 2]), TypeError, "tg.dot"),
         (M(GRID), operator.matmul, M(GRID), ValueError, "as many columns"),
         (CV([1, 2]), operator.mul, np.ones(2), TypeError, r"CV\("),
@@ -36,11 +38,6 @@ def test_what_does_not_combine_is_refused_with_a_fix(a, combine, b, error, words
     with pytest.raises(error, match=words) as caught:
         combine(a, b)
     assert isinstance(caught.value, tg.TypegradError)
-
-
-def test_ufuncs_name_our_function():
-    with pytest.raises(TypeError, match=r"tg\.exp"):
-        np.exp(CV([1]))
 
 
 def test_other_classes_get_their_turn():

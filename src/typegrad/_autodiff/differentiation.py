@@ -89,7 +89,8 @@ class Differentiation(Trace):
             raise DifferentiationError(
                 f"this value is being differentiated by {self.name}, and would lose its "
                 "derivative as a float, an array or a pickle; compute with typegrad's "
-                "functions (tg.sin, not math.sin or np.sin), or use tg.stop_gradient(value)"
+                "functions (tg.sin, not math.sin or np.sin; tg.isnan; int(tg.floor(x))), "
+                "or use tg.stop_gradient(value)"
             )
         return filled(result.shape, BOOL, True) if primitive is moves else result
 

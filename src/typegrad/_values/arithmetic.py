@@ -96,7 +96,7 @@ def _product(a: Any, b: Any) -> Any:
         return wrap(kinds.Matrix, outer(left, right))
     if (kind := _product_kind(type(a), type(b))) is None:
         fixes = {0: "use * to scale", 1: "transpose a vector with .T, or use tg.dot"}
-        fix = fixes.get(min(a.ndim, b.ndim), "use tg.einsum")
+        fix = "use tg.einsum" if max(a.ndim, b.ndim) > 2 else fixes[min(a.ndim, b.ndim)]
         raise KindError(f"@ cannot multiply {describe(a)} by {describe(b)}; {fix}")
     if left.shape[-1] != right.shape[0]:
         raise ShapeError(

@@ -134,9 +134,12 @@ def broadcast_kind(what: str, values: Sequence[Any]) -> tuple[Kind, list[Raw]]:
                 f"{what} cannot combine {describe(widest)} with {describe(x)}; {fix}"
             )
         if not fits:
+            fix = "sizes must match, and tg.broadcast_to stretches explicitly"
+            if own is not kind and x.shape[0] in shape:
+                fix = "an RV goes with each row and a CV with each column; is a .T missing?"
             raise ShapeError(
                 f"{what} cannot combine {describe(widest)} with {describe(x)}, of shapes {shape} "
-                f"and {x.shape}; sizes must match, and tg.broadcast_to stretches explicitly"
+                f"and {x.shape}; {fix}"
             )
         raws.append(raw)
     return kind, raws

@@ -105,7 +105,10 @@ class Selection:
         ]
         picked = {e.shape for e in self.entries if not _keeps_axis(e) and e.shape}
         if len(picked) > 1:
-            raise ShapeError(f"the index arrays have different shapes: {sorted(picked)}")
+            raise ShapeError(
+                f"the index arrays have different shapes: {sorted(picked)}; they do not stretch, "
+                "so write m[rows][:, columns] for a block"
+            )
         self._picked: Shape = picked.pop() if picked else ()
 
     @property
