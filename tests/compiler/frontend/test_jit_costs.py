@@ -86,6 +86,16 @@ def test_counting_comparisons_and_cutting_series_stay_loops():
     assert variants(agree(series, X, -X, 3 * X)) == 1
 
 
+def test_cycles_and_repeated_choices():
+    def alternating(x):
+        pairs = itertools.combinations_with_replacement(x[:3], 2)
+        signed = sum(t * sign for t, sign in zip(x, itertools.cycle([1, -1, 0.5])))
+        return signed + sum(a * b for a, b in pairs) + sum(itertools.cycle([]))
+
+    agree(tg.grad(alternating), X)
+    assert "unrolled" not in tg.explain(alternating, X)
+
+
 @pytest.mark.parametrize(
     "make",
     [

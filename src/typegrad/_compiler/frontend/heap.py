@@ -30,6 +30,8 @@ class Hints:
     tails: Counter[Position] = field(default_factory=Counter)
     # Variables that are read where they may be unbound.
     kept: set[Hashable] = field(default_factory=set)
+    # The lines whose results from NumPy the function goes on to change, so it must have its own.
+    changed_results: set[Hashable] = field(default_factory=set)
     # How often an item of a list has been changed where only a copy of it was at hand.
     item_conflicts: int = 0
     # Whether slices of changing length are free spans. None until unrolling has grown long.

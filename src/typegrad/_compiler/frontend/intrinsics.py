@@ -198,6 +198,9 @@ def _table() -> dict[Any, Intrinsic]:
         itertools.repeat: iterators.repeated,
         itertools.combinations: iterators.combinations,
         itertools.permutations: functools.partial(iterators.arranged, itertools.permutations),
+        itertools.combinations_with_replacement: functools.partial(
+            iterators.arranged, itertools.combinations_with_replacement
+        ),
         float: scalars.as_float,
         int: scalars.as_int,
         math.trunc: scalars.as_int,
@@ -238,7 +241,7 @@ def _table() -> dict[Any, Intrinsic]:
         functools: "reduce",
         collections: "deque",
         bisect: "bisect_left bisect_right",
-        itertools: "accumulate chain dropwhile islice pairwise product starmap takewhile",
+        itertools: "accumulate chain cycle dropwhile islice pairwise product starmap takewhile",
         dataclasses: "replace",
     }
     for module, names in replaced.items():

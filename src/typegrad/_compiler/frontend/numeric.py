@@ -4,6 +4,7 @@ On outside values the call is made again before each run, so new values cost no 
 is staged has to be made concrete first, under a guard.
 """
 
+import operator
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from typegrad._compiler.frontend import objects, spans
 from typegrad._compiler.frontend.origins import Applied, Fixed
 from typegrad._compiler.frontend.outside import Source, is_small
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal
+from typegrad._compiler.frontend.signals import Refusal, Restart
 from typegrad._core import tracing
 from typegrad._values import kinds
 from typegrad._values.arithmetic import as_mask
@@ -67,7 +68,12 @@ def evaluate(
         sources = [source_for(session, x) for x in given]
         if is_small(sources):
             named = dict(zip(keywords, sources[len(args) :]))
-            return session.outside.apply(function, sources[: len(args)], named)
+            result = session.outside.apply(function, sources[: len(args)], named)
+            if not _is_new(result, function, sources):
+                return result
+            if session.where not in session.hints.changed_results:
+                session.results[id(result)] = session.where
+                return result
     values = [concrete(session, x) for x in given]
     # Reading a part of the program's own array gives a view that it may write to.
     if getattr(function, "__name__", "") not in ("getitem", "reshape", "ravel"):
@@ -123,9 +129,26 @@ def source_for(session: Session, x: Any) -> Source:
 
 def will_change(session: Session, x: Any) -> None:
     """Announce a write to an object, which for a view is also one to the array behind it."""
+    take_over(session, x)
     session.heap.will_change(x)
     if isinstance(x, np.ndarray) and session.heap.owns(x.base):
         session.heap.will_change(x.base)
+
+
+def take_over(session: Session, x: Any) -> None:
+    """If a pure function made `x` from outside values, trace again with those guarded by value."""
+    if where := session.results.get(id(x)):
+        session.hints.changed_results.add(where)
+        raise Restart
+
+
+def _is_new(result: Any, function: Any, sources: Sequence[Source]) -> bool:
+    """Whether a function has made an array or an iterator, and not handed on one that it got."""
+    if function is operator.getitem and not isinstance(sources[0].value, np.ndarray):
+        return False
+    if isinstance(result, np.ndarray):
+        return result.base is None and all(result is not source.value for source in sources)
+    return isinstance(result, np.ndenumerate)
 
 
 def _is_constant_function(x: Any) -> bool:

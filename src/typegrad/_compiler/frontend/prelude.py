@@ -5,6 +5,7 @@ This module is traced like the user's own code.
 
 import builtins
 import dataclasses
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -321,6 +322,11 @@ def accumulate(items: Iterable[Any], func: Any = None, *, initial: Any = None) -
 
 def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
     return (item for items in iterables for item in items)
+
+
+def cycle(items: Iterable[Any], /) -> Iterator[Any]:
+    items = list(items)
+    return (items[i % len(items)] for i in (itertools.count() if items else ()))
 
 
 def islice(items: Iterable[Any], /, *bounds: int | None) -> Iterator[Any]:

@@ -81,6 +81,7 @@ def _contents(session: Session, x: Any) -> Any:
     if not session.outside.source(x):
         return session.drained(iter(x))
     if isinstance(x, Iterator):
+        numeric.take_over(session, x)
         raise Refusal(f"advances a {type(x).__name__} that it did not make itself")
     if isinstance(x, dict):
         return session.outside.ask(tuple, x)

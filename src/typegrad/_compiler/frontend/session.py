@@ -82,6 +82,7 @@ class Session:
         # By id: objects that stand for one of several, with the join that made them, if one did.
         self.copies: dict[int, tuple[Any, Position]] = {}
         self.picks: dict[int, tuple[Sequence[Any], Raw]] = {}  # For some, a list and an index.
+        self.results: dict[int, Location] = {}  # Where pure functions gave outside objects, by id.
         self._era = self.heap.variable(0)
         self._unrolled = 0
         self._unstaged = 0
