@@ -90,7 +90,7 @@ def test_cycles_and_repeated_choices():
     def alternating(x):
         pairs = itertools.combinations_with_replacement(x[:3], 2)
         signed = sum(t * sign for t, sign in zip(x, itertools.cycle([1, -1, 0.5])))
-        return signed + sum(a * b for a, b in pairs) + sum(itertools.cycle([]))
+        return signed + sum(itertools.chain.from_iterable(pairs)) + sum(itertools.cycle([]))
 
     agree(tg.grad(alternating), X)
     assert "unrolled" not in tg.explain(alternating, X)

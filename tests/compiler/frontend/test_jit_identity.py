@@ -121,3 +121,14 @@ def test_a_value_that_a_branch_may_have_left_alone():
         return y.sum() + (y is x)
 
     agree(clipped, CV([1, 2]), CV([0, 0.5]))
+
+
+def test_numbers_in_a_long_list_and_small_counters():
+    def charges(items):
+        return sum(a * b for a in items for b in items if a is not b)
+
+    def counters(x):
+        return sum(x * i for i in range(12) for j in range(12) if i is not j)
+
+    agree(charges, (np.linspace(1, 2, 40).tolist(),))
+    agree(counters, 1.0)

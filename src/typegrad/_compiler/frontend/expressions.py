@@ -13,6 +13,7 @@ from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.frames import Frame, is_users
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Step, Stream, for_each
+from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import Possibly, decided
 from typegrad._compiler.frontend.objects import LONGEST
 from typegrad._compiler.frontend.signals import Refusal
@@ -139,7 +140,7 @@ def _dict(node: ast.Dict, frame: Frame) -> Any:
         if key is None:
             made |= _mapping(value, frame)
         else:
-            name = seq.key_of(frame.session, evaluate(key, frame))
+            name = key_of(frame.session, evaluate(key, frame))
             made[name] = evaluate(value, frame)
     return frame.session.heap.own(made)
 

@@ -30,8 +30,8 @@ class Hints:
     tails: Counter[Position] = field(default_factory=Counter)
     # Variables that are read where they may be unbound.
     kept: set[Hashable] = field(default_factory=set)
-    # The lines whose results from NumPy the function goes on to change, so it must have its own.
-    changed_results: set[Hashable] = field(default_factory=set)
+    # The lines that must take no copy, since the function goes on to change it or its original.
+    changed_later: set[Hashable] = field(default_factory=set)
     # How often an item of a list has been changed where only a copy of it was at hand.
     item_conflicts: int = 0
     # Whether slices of changing length are free spans. None until unrolling has grown long.
@@ -101,6 +101,7 @@ class Contents:
         self.born = born
         # Joining two objects gives a third, and a write to one would not show in the others.
         self.joined_at: list[Position] = []
+        self.last_change = object()  # A new one for each write.
 
     @property
     def can_be_staged(self) -> bool:
@@ -176,6 +177,10 @@ class Heap:
         place = self._objects.get(id(x))
         return place is not None and not place.joined_at and not self._is_older(place)
 
+    def last_change(self, x: Any) -> object:
+        """The same object for as long as nothing is written to `x`."""
+        return self._objects[id(x)].last_change if self.owns(x) else None
+
     def predates(self, x: Any, moment: int) -> bool:
         return self.owns(x) and self._objects[id(x)].born < moment
 
@@ -188,6 +193,7 @@ class Heap:
         if not self.owns(x):
             raise Refusal(f"changes a {type(x).__name__} that it did not make itself")
         self._log(self._objects[id(x)])
+        self._objects[id(x)].last_change = object()
 
     @contextlib.contextmanager
     def block(self) -> Iterator[dict[Place, Any]]:

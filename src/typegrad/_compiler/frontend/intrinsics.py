@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ import numpy as np
 from typegrad._compiler.frontend import (
     attributes,
     control,
+    copying,
     iterators,
     lists,
     numeric,
@@ -27,10 +29,10 @@ from typegrad._compiler.frontend import (
 )
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
+from typegrad._compiler.frontend.keys import is_data, key_of
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal
 from typegrad._ops import elementwise as ops
 
 Intrinsic = Callable[..., Any]  # Takes the session, and then the arguments of the call.
@@ -39,6 +41,8 @@ Intrinsic = Callable[..., Any]  # Takes the session, and then the arguments of t
 def intrinsic_for(function: Any) -> Intrinsic | None:
     if isinstance(function, np.ufunc):
         return functools.partial(scalars.ufunc, function)
+    if isinstance(function, types.BuiltinMethodType) and isinstance(function.__self__, type):
+        return _CLASS_METHODS.get((function.__self__, function.__name__))
     return _INTRINSICS.get(id(function))
 
 
@@ -94,7 +98,7 @@ def _dict(session: Session, items: Any = (), /, **named: Any) -> Any:
     if isinstance(items, dict):
         return session.heap.own(dict(operators.shallow(session, items), **named))
     pairs = (seq.elements(session, pair) for pair in seq.elements(session, items))
-    return session.heap.own({seq.key_of(session, key): value for key, value in pairs} | named)
+    return session.heap.own({key_of(session, key): value for key, value in pairs} | named)
 
 
 def _ordered_dict(session: Session, /, *args: Any, **named: Any) -> Any:
@@ -107,7 +111,7 @@ def _default_dict(session: Session, factory: Any = None, /, *args: Any, **named:
 
 def _gathering(cls: Any) -> Intrinsic:
     def intrinsic(session: Session, items: Any = ()) -> Any:
-        return session.received(cls(seq.key_of(session, x) for x in seq.elements(session, items)))
+        return session.received(cls(key_of(session, x) for x in seq.elements(session, items)))
 
     return intrinsic
 
@@ -115,7 +119,7 @@ def _gathering(cls: Any) -> Intrinsic:
 def _sorted(session: Session, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = _list(session, items)
     keys = items if key is None else session.run(list, session.run(map, key, items))
-    if rows_in(keys) or any(map(_holds_symbolic, keys)):
+    if not is_data(session, keys) or any(map(_holds_symbolic, keys)):
         return session.run(prelude.merge_sort, items, keys, reverse)
     items, keys = session.items(items), snapshot(session, keys)
     order = sorted(range(len(items)), key=keys.__getitem__, reverse=bool(reverse))
@@ -166,26 +170,6 @@ class FieldView:
         return cls(field.name, field.type, field.init, dict(field.metadata))
 
 
-def _copying(is_deep: bool) -> Intrinsic:
-    def intrinsic(session: Session, x: Any) -> Any:
-        if hasattr(type(x), "__deepcopy__" if is_deep else "__copy__"):
-            if objects.is_array(x):
-                return numeric.evaluate(session, np.copy, [x])
-            if objects.is_instance(x):
-                raise Refusal(f"copies a {type(x).__name__} by its own method")
-        if isinstance(x, set):
-            return session.run(set, x)
-        if rows_in(x):
-            return lists.copied(session, x, is_deep=is_deep)
-        if (contents := session.outside.parts(x)) is None:
-            return x
-        shell, children = contents
-        made = shell.build([intrinsic(session, child) if is_deep else child for child in children])
-        return made if isinstance(made, tuple) else session.heap.own(made)
-
-    return intrinsic
-
-
 def _table() -> dict[Any, Intrinsic]:
     table: dict[Any, Intrinsic] = {
         range: iterators.range_of,
@@ -195,6 +179,7 @@ def _table() -> dict[Any, Intrinsic]:
         reversed: iterators.backwards,
         zip: iterators.zipped,
         itertools.count: iterators.count_from,
+        itertools.pairwise: iterators.pairwise,
         itertools.repeat: iterators.repeated,
         itertools.combinations: iterators.combinations,
         itertools.permutations: functools.partial(iterators.arranged, itertools.permutations),
@@ -215,7 +200,6 @@ def _table() -> dict[Any, Intrinsic]:
         sorted: _sorted,
         isinstance: _isinstance,
         getattr: _getattr,
-        object.__new__: _new,
         functools.update_wrapper: _update_wrapper,
         dataclasses.fields: _fields,
         bool: lambda session, x=False: operators.truth(session, x),
@@ -230,8 +214,8 @@ def _table() -> dict[Any, Intrinsic]:
         prelude.is_surely: lambda session, a, b: a is b or session.outside.are_same(a, b),
         operator.not_: lambda session, x: control.negate(session, operators.truth(session, x)),
         operator.index: lambda session, x: x if iterators.is_staged_int(x) else operator.index(x),
-        copy.copy: _copying(is_deep=False),
-        copy.deepcopy: _copying(is_deep=True),
+        copy.copy: lambda session, x: copying.copied(session, x, None),
+        copy.deepcopy: lambda session, x: copying.copied(session, x, {}),
         math.isnan: functools.partial(scalars.predicate, math.isnan, ops.isnan),
         math.isfinite: functools.partial(scalars.predicate, math.isfinite, ops.isfinite),
     }
@@ -241,7 +225,7 @@ def _table() -> dict[Any, Intrinsic]:
         functools: "reduce",
         collections: "deque",
         bisect: "bisect_left bisect_right",
-        itertools: "accumulate chain cycle dropwhile islice pairwise product starmap takewhile",
+        itertools: "accumulate chain cycle dropwhile islice product starmap takewhile",
         dataclasses: "replace",
     }
     for module, names in replaced.items():
@@ -263,3 +247,9 @@ def _table() -> dict[Any, Intrinsic]:
 
 # By id, since whatever is called need not be hashable.
 _INTRINSICS = {id(function): intrinsic for function, intrinsic in _table().items()}
+# These are made anew each time that they are looked up.
+_CLASS_METHODS: dict[tuple[type, str], Intrinsic] = {
+    (dict, "fromkeys"): _traced(prelude.fromkeys),
+    (itertools.chain, "from_iterable"): _traced(prelude.flattened),
+    (object, "__new__"): _new,
+}

@@ -6,7 +6,7 @@ import math
 import operator
 from typing import Any
 
-from typegrad._compiler.frontend import attributes, control, numeric, prelude
+from typegrad._compiler.frontend import attributes, control, lookahead, numeric, prelude
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.iteration import Cursor, Indexed, Stream, counting
 from typegrad._compiler.frontend.layouts import LONG
@@ -39,6 +39,7 @@ def advance(session: Session, cursor: Any, *default: Any) -> Any:
     if isinstance(source, Stream):
         return session.run(prelude.first, cursor, *default)
     offset = cursor.offset()
+    source.verify()
     if default and not offset < source.length:
         return default[0]
     control.require(offset < source.length, StopIteration, "")
@@ -68,9 +69,11 @@ def backwards(session: Session, x: Any) -> Any:
 
 def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
     sources = [seq.iterate(session, x) for x in iterables]
-    for place, source in enumerate(sources):
-        if isinstance(source, Stream) and source.is_finite:
-            sources[place] = seq.iterate(session, seq.collect(session, source, (zip, place)))
+    may_look_ahead = lookahead.is_allowed(session)
+    with lookahead.watched(session) as verify_streams:
+        for place, source in enumerate(sources):
+            if isinstance(source, Stream) and source.is_finite and may_look_ahead:
+                sources[place] = seq.iterate(session, seq.collect(session, source, (zip, place)))
     parts = [source for source in sources if isinstance(source, Indexed)]
     count = parts[0].length if parts else LONGEST if sources else 0
     for part in parts[1:]:
@@ -80,6 +83,7 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
             count = session.run(min, count, part.length)
 
     def verify() -> None:
+        verify_streams()
         for part in parts:
             part.verify()
 
@@ -98,11 +102,30 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
 
 
 def zipped_longest(session: Session, *iterables: Any, fillvalue: Any = None) -> Cursor:
-    columns = [seq.elements(session, x) for x in iterables]
-    return Cursor(session, seq.listed([*itertools.zip_longest(*columns, fillvalue=fillvalue)]))
+    if not lookahead.is_allowed(session):
+        raise Refusal("changes what zip_longest has yet to read")
+    with lookahead.watched(session, *iterables) as verify:
+        columns = [seq.elements(session, x) for x in iterables]
+    rows = seq.listed([*itertools.zip_longest(*columns, fillvalue=fillvalue)])
+    return Cursor(session, dataclasses.replace(rows, verify=verify))
 
 
-def count_from(session: Session, start: Any = 0, step: Any = 1) -> Cursor:
+def pairwise(session: Session, iterable: Any, /) -> Any:
+    if not lookahead.is_allowed(session):
+        return session.run(prelude.pairwise, iterable)
+    with lookahead.watched(session, iterable) as verify:
+        items = session.run(list, iterable)
+    places = counting(session, 1, seq.length(session, items), 1)
+
+    def pair(i: Any) -> tuple[Any, Any]:
+        return seq.get_item(session, items, i), seq.get_item(session, items, places.item(i))
+
+    return Cursor(session, Indexed(places.length, pair, verify=verify))
+
+
+def count_from(session: Session, start: Any = 0, step: Any = 1) -> Any:
+    if not all(type(x) is int or is_staged_int(x) for x in (start, step)):
+        return session.run(prelude.counted, start, step)  # A product would round otherwise.
     return Cursor(session, Indexed(LONGEST, lambda i: start + i * step))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from typegrad._compiler.frontend import lists, numeric, objects, operators, prelude, sequences
+from typegrad._compiler.frontend.keys import is_data, key_of
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
@@ -58,12 +59,10 @@ def _of_container(
             return _refill(session, receiver, session.apply(sorted, [receiver], keywords))
         case list(), "reverse" if rows_in(receiver):
             return _refill(session, receiver, session.run(list, session.run(reversed, receiver)))
-        case list() | tuple(), "index" | "count" if len(args) == 1 and (
-            rows_in(receiver) or session.is_moving((*args, *receiver))
-        ):
-            return session.run(getattr(prelude, name), receiver, *args)
         case list() | tuple(), "index" | "count":
-            return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
+            if is_data(session, (receiver, args)) and not session.is_moving((*args, *receiver)):
+                return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
+            return session.run(getattr(prelude, name), receiver, *args)
         case list(), "remove":
             return sequences.delete_item(session, receiver, session.run(receiver.index, *args))
         case dict(), "get":
@@ -73,7 +72,7 @@ def _of_container(
         case dict(), "update":
             return receiver.update(session.apply(dict, args, keywords))
         case (dict(), "pop" | "setdefault") | (set(), "add" | "discard" | "remove"):
-            return getattr(receiver, name)(sequences.key_of(session, args[0]), *args[1:])
+            return getattr(receiver, name)(key_of(session, args[0]), *args[1:])
         case set(), _:
             args = [session.run(set, x) for x in args]
     if rows_in(receiver):

@@ -69,10 +69,10 @@ def evaluate(
         if is_small(sources):
             named = dict(zip(keywords, sources[len(args) :]))
             result = session.outside.apply(function, sources[: len(args)], named)
-            if not _is_new(result, function, sources):
-                return result
-            if session.where not in session.hints.changed_results:
-                session.results[id(result)] = session.where
+            affected = [result] if _is_new(result, function, sources) else []
+            if _is_view(result):  # It is one of a copy, if the array is the function's own.
+                affected += [x for x in given if isinstance(x, np.ndarray) and session.heap.owns(x)]
+            if not affected or rely_on(session, affected):
                 return result
     values = [concrete(session, x) for x in given]
     # Reading a part of the program's own array gives a view that it may write to.
@@ -135,11 +135,29 @@ def will_change(session: Session, x: Any) -> None:
         session.heap.will_change(x.base)
 
 
+def rely_on(session: Session, arrays: Sequence[Any]) -> bool:
+    """Take it that these never change, unless an earlier trace of this line has seen them to."""
+    if session.where in session.hints.changed_later:
+        return False
+    for x in arrays:
+        session.relying[id(_memory_of(x))].add(session.where)
+    return True
+
+
 def take_over(session: Session, x: Any) -> None:
-    """If a pure function made `x` from outside values, trace again with those guarded by value."""
-    if where := session.results.get(id(x)):
-        session.hints.changed_results.add(where)
+    """If some lines rely on `x` to stay as it is, trace again with their operands guarded."""
+    if lines := session.relying.get(id(_memory_of(x))):
+        session.hints.changed_later |= lines
         raise Restart
+
+
+def _memory_of(x: Any) -> Any:
+    return x.base if isinstance(x, np.ndarray) and x.base is not None else x
+
+
+def _is_view(result: Any) -> bool:
+    parts = result if isinstance(result, list | tuple) else [result]
+    return any(_memory_of(part) is not part for part in parts)
 
 
 def _is_new(result: Any, function: Any, sources: Sequence[Source]) -> bool:

@@ -3,6 +3,7 @@
 import builtins
 import enum
 import fractions
+import functools
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -99,6 +100,11 @@ def _is_python_class(cls: type) -> bool:
 def class_attribute(classes: Sequence[type], name: str) -> Any:
     """What the first of `classes` to define `name` holds under it, unbound."""
     return next((vars(cls)[name] for cls in classes if name in vars(cls)), MISSING)
+
+
+def cached_properties(cls: type) -> frozenset[str]:
+    declared = (item for base in cls.__mro__ for item in vars(base).items())
+    return frozenset(name for name, x in declared if isinstance(x, functools.cached_property))
 
 
 def fields_of(instance: Any) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from typegrad._compiler.frontend import (
 from typegrad._compiler.frontend.attributes import special, type_of
 from typegrad._compiler.frontend.control import Condition, negate
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
+from typegrad._compiler.frontend.keys import is_data, key_of
 from typegrad._compiler.frontend.layouts import raw_of, rows_in
 from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
@@ -134,6 +135,8 @@ def identical(session: Session, a: Any, b: Any) -> Condition:
         if isinstance(number, Number) and number._raw.dtype == BOOL:
             return python_type(other) is bool and truth(session, number == other)
     is_alike = type_of(session, a) is type_of(session, b)
+    if is_alike and type_of(session, a) is int:  # Python keeps one object for each small one.
+        return truth(session, a == b)
     return is_alike and identity.are_same(session, a, b)
 
 
@@ -150,7 +153,9 @@ def contains(session: Session, container: Any, x: Any) -> Condition:
     if is_outside or objects.is_array(container):
         identity.insist_on_original(session, x)
         return truth(session, numeric.evaluate(session, operator.contains, [container, x]))
-    return sequences.key_of(session, x) in container
+    if isinstance(container, frozenset) and not is_data(session, x):
+        key_of(session, session.entered(tuple(container)))
+    return key_of(session, x) in container
 
 
 def truth(session: Session, x: Any) -> Condition:
@@ -222,6 +227,11 @@ def _on_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if op.function in (operator.add, operator.mul, operator.or_):
         a, b = (operator.index(x) if isinstance(x, Number) else shallow(session, x) for x in (a, b))
         return session.received(op.function(a, b))
-    if type(a) is type(b) is tuple and op.function in _COMPARISONS and session.is_moving((a, b)):
-        return session.run(prelude.compare, op.function, a, b)
+    is_comparison, are_data = op.function in _COMPARISONS, is_data(session, (a, b))
+    are_tuples = isinstance(a, tuple) and isinstance(b, tuple)
+    if is_comparison and (are_tuples or (isinstance(a, list) and isinstance(b, list))):
+        if not are_data or session.is_moving((a, b)):
+            return session.run(prelude.compare, op.function, a, b)
+    elif is_comparison and isinstance(a, dict) and isinstance(b, dict) and not are_data:
+        raise Refusal("compares dicts that hold objects")
     return op.function(snapshot(session, a), snapshot(session, b))

@@ -69,6 +69,8 @@ class Outside:
         self._read: dict[Origin, Any] = {}
         # By id, with the object itself, which must outlive its id.
         self._sources: dict[int, tuple[Source, Any]] = {}
+        self._keys: dict[Origin, Any] = {}
+        self._first_keys: dict[Value, Value] = {}  # One typed value may have several stand-ins.
         self._tuples: dict[int, Source] = {}  # By the ids of their stand-ins, which `_read` keeps.
 
     def source(self, x: Any) -> Source | None:
@@ -87,6 +89,19 @@ class Outside:
             return False
         origin = _applied(operator.is_, [first, second], {})
         return bool(self.pin(Source(origin, first.value is second.value)))
+
+    def as_key(self, x: Any, source: Source) -> Any:
+        """The first stand-in for a key that `x` equals. `all_guards` holds the keys to that."""
+        hash(source.value)  # It may raise, and must do so here.
+        self._keys[source.origin] = source.value
+        return self._first_keys.setdefault(source.value, x) if isinstance(x, Value) else x
+
+    def all_guards(self) -> list[Guard]:
+        """To be asked once tracing has ended."""
+        if len(self._keys) > 1 and not all(isinstance(key, Fixed) for key in self._keys):
+            origin = Applied(_equal_keys, tuple(self._keys), label="which keys are equal")
+            self.guard(origin, Test.EQUALS, _equal_keys(*self._keys.values()))
+        return list(self.guards)
 
     def guard(self, origin: Origin, test: Test, expected: Any) -> None:
         if not isinstance(origin, Fixed) or objects.is_array(expected) or type(expected) is set:
@@ -169,8 +184,11 @@ class Outside:
             return contents
         shell, children = contents
         if shell.is_record:
+            self._guard_attribute_count(source)
             return shell, [self.attribute(x, name) for name in shell.keys]
         self.ask(tuple if isinstance(x, dict) else len, x)
+        for key in filter(objects.is_instance, shell.keys if isinstance(x, dict) else ()):
+            self.as_key(self.read(Fixed(key), key), Source(Fixed(key), key))
         pairs = zip(shell.keys, children)
         return shell, [self.read(item(source.origin, key), child) for key, child in pairs]
 
@@ -185,6 +203,16 @@ class Outside:
         if not _is_native(value):
             origin, value = Applied(as_array, (origin,)), as_array(value)
         return self._input(origin, value)
+
+    def _guard_attribute_count(self, source: Source) -> None:
+        """A copy of an object would lack an attribute that it gains later."""
+        cls = type(source.value)
+        if cls.__dictoffset__:
+            origin: Origin = Attribute(source.origin, "__dict__")
+            names = vars(source.value).keys()
+            if cached := objects.cached_properties(cls):
+                origin, names = Applied(cached.union, (origin,)), cached.union(names)
+            self.guard(Applied(len, (origin,)), Test.EQUALS, len(names))
 
     def _track(self, x: Any, source: Source) -> Any:
         self._sources[id(x)] = source, x
@@ -314,6 +342,12 @@ def _applied(
 ) -> Applied:
     named = tuple((name, source.origin) for name, source in keywords.items())
     return Applied(function, tuple(source.origin for source in sources), named, label)
+
+
+def _equal_keys(*keys: Any) -> list[int]:
+    """For each key, the place of the first that equals it."""
+    places: dict[Any, int] = {}
+    return [places.setdefault(key, place) for place, key in enumerate(keys)]
 
 
 def _recipe(transformed: Transformed) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.control import Condition
 from typegrad._compiler.frontend.expressions import distribute, evaluate
 from typegrad._compiler.frontend.frames import Frame
+from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import decided
 from typegrad._compiler.frontend.objects import MISSING
 
@@ -73,7 +74,7 @@ def _mapping(pattern: ast.MatchMapping, subject: Any, frame: Frame) -> Condition
     if not isinstance(subject, dict):
         return False
     rest = dict(operators.shallow(session, subject))
-    keys = [seq.key_of(session, evaluate(key, frame)) for key in pattern.keys]
+    keys = [key_of(session, evaluate(key, frame)) for key in pattern.keys]
     if not all(key in rest for key in keys):
         return False
     values = [rest.pop(key) for key in keys]

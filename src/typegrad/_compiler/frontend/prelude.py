@@ -162,9 +162,10 @@ def extend(target: list[Any], items: Iterable[Any]) -> None:
         target.append(item)
 
 
-def index(items: Iterable[Any], wanted: Any) -> int:
-    for place, item in enumerate(items):
-        if _matches(item, wanted):
+def index(items: Sequence[Any], wanted: Any, start: int = 0, stop: int | None = None) -> int:
+    count = len(items)
+    for place in range(_clipped(start, count), count if stop is None else _clipped(stop, count)):
+        if _matches(items[place], wanted):
             return place
     raise ValueError("the item is not in the list")
 
@@ -321,7 +322,15 @@ def accumulate(items: Iterable[Any], func: Any = None, *, initial: Any = None) -
 
 
 def chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+    return flattened(iterables)
+
+
+def flattened(iterables: Iterable[Iterable[Any]], /) -> Iterator[Any]:
     return (item for items in iterables for item in items)
+
+
+def fromkeys(keys: Iterable[Any], value: Any = None, /) -> dict[Any, Any]:
+    return {key: value for key in keys}  # noqa: C420
 
 
 def cycle(items: Iterable[Any], /) -> Iterator[Any]:
@@ -344,8 +353,17 @@ def islice(items: Iterable[Any], /, *bounds: int | None) -> Iterator[Any]:
 
 
 def pairwise(items: Iterable[Any], /) -> Iterator[tuple[Any, Any]]:
-    items = list(items)
-    return ((items[i - 1], items[i]) for i in range(1, len(items)))
+    previous = None
+    for i, item in enumerate(items):
+        if i:
+            yield previous, item
+        previous = item
+
+
+def counted(number: Any, step: Any) -> Iterator[Any]:
+    while True:
+        yield number
+        number = number + step
 
 
 def product(*iterables: Iterable[Any], repeat: int = 1) -> Iterator[tuple[Any, ...]]:

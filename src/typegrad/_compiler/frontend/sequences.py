@@ -1,13 +1,15 @@
 """Length, iteration and subscripts of containers, arrays and typed values."""
 
+import itertools
 import math
 import operator
-from collections.abc import ItemsView, Iterator, KeysView, Sequence, ValuesView
+from collections.abc import ItemsView, Iterator, KeysView, Sequence, Sized, ValuesView
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from typegrad._compiler.frontend import identity, lists, numeric, objects, spans
+from typegrad._compiler.frontend import identity, lists, lookahead, numeric, objects, spans
 from typegrad._compiler.frontend.attributes import special
 from typegrad._compiler.frontend.iteration import (
     Cursor,
@@ -18,9 +20,10 @@ from typegrad._compiler.frontend.iteration import (
     leave_out_short_slices,
     may_be_cut_short,
 )
+from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import LONG, Size, raw_index, rows_in
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal
+from typegrad._compiler.frontend.signals import Refusal, Restart
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Shape
 from typegrad._trees.blocks import Blocks
@@ -69,11 +72,54 @@ def iterate(session: Session, x: Any) -> Indexed | Stream:
         return Indexed(length(session, x), lambda i: get_item(session, x, i), is_numeric)
     if objects.package_of(x) == "pandas" and hasattr(type(x), "tolist"):
         return iterate(session, numeric.evaluate(session, type(x).tolist, [x]))
-    return _over_list(session, tuple(_contents(session, x)))
+    return _over_collection(session, x)
 
 
 def listed(items: Sequence[Any]) -> Indexed:
     return Indexed(len(items), items.__getitem__, is_uniform=False)
+
+
+def _over_collection(session: Session, x: Any) -> Indexed:
+    """A dict, a view of one, a set, or anything else that has no positions."""
+    is_own = not session.outside.source(x)
+    before = tuple(_contents(session, x))
+    source = _over_list(session, tuple(_known(session, item) for item in before))
+    if not (is_own and isinstance(x, Sized)):
+        return source
+    if not isinstance(x, ValuesView | ItemsView):
+        return replace(source, verify=lambda: _verify_size(x, len(before)))
+    where = session.where
+
+    def verify() -> None:
+        _verify_size(x, len(before))
+        pairs = zip(x, before) if isinstance(x, ValuesView) else zip(*map(_values, (x, before)))
+        if where not in session.hints.changed_later and any(a is not b for a, b in pairs):
+            session.hints.changed_later.add(where)
+            raise Restart
+
+    def live(i: int) -> Any:
+        _verify_size(x, len(before))
+        return _known(session, next(itertools.islice(x, i, None)))
+
+    if lookahead.is_allowed(session):
+        return replace(source, verify=verify)
+    return Indexed(len(before), live, False, verify)
+
+
+def _values(pairs: Any) -> list[Any]:
+    return [value for _, value in pairs]
+
+
+def _verify_size(x: Sized, size: int) -> None:
+    if len(x) != size:
+        raise Refusal("changes the size of a dict or a set while it loops over it")
+
+
+def _known(session: Session, item: Any) -> Any:
+    """The keys of an outside dict or set come as they are, and must be read through guards."""
+    if type(item) is tuple:
+        return tuple(_known(session, part) for part in item)
+    return session.entered(item) if objects.is_instance(item) else item
 
 
 def _contents(session: Session, x: Any) -> Any:
@@ -178,14 +224,6 @@ def delete_item(session: Session, x: Any, key: Any) -> None:
     del x[key_of(session, key) if isinstance(x, dict) else numeric.concrete(session, key)]
 
 
-def key_of(session: Session, key: Any) -> Any:
-    """A key for one of the program's own dicts or sets."""
-    if type(key) is tuple:
-        return tuple(key_of(session, part) for part in key)
-    identity.insist_on_original(session, key)
-    return numeric.concrete(session, key) if isinstance(key, Number) else key
-
-
 def elements(session: Session, x: Any) -> list[Any]:
     """The items of any iterable, one by one."""
     if type(x) in (list, tuple):
@@ -244,6 +282,8 @@ def _of_array(session: Session, x: Any, key: Any) -> Any:
         return numeric.evaluate(session, operator.getitem, [x, key])
     raw = session.staged_array(x)
     part = Selection(raw.shape, _index_of(session, key)).get(raw)
+    if part.shape and session.heap.owns(x) and not numeric.rely_on(session, [x]):
+        return numeric.evaluate(session, operator.getitem, [x, numeric.concrete(session, key)])
     return StagedArray(part) if part.shape else python_number(part)
 
 

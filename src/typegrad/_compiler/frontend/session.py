@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from typegrad._compiler.frontend import objects
-from typegrad._compiler.frontend.heap import Heap, Hints, Position
+from typegrad._compiler.frontend.heap import Heap, Hints, Position, Variable
 from typegrad._compiler.frontend.layouts import (
     LONG,
     Possibly,
@@ -31,7 +31,6 @@ from typegrad._compiler.frontend.syntax import Definition
 from typegrad._core.tracing import Raw, Tracer
 from typegrad._ops.indexing import take
 from typegrad._trees.containers import open_container
-from typegrad._values.base import Value
 from typegrad._values.standins import StagedArray
 
 MOST_UNROLLED = 5000  # Iterations in one trace that are written out one by one.
@@ -82,7 +81,9 @@ class Session:
         # By id: objects that stand for one of several, with the join that made them, if one did.
         self.copies: dict[int, tuple[Any, Position]] = {}
         self.picks: dict[int, tuple[Sequence[Any], Raw]] = {}  # For some, a list and an index.
-        self.results: dict[int, Location] = {}  # Where pure functions gave outside objects, by id.
+        # By the id of an array: the lines that are wrong if the function changes it.
+        self.relying: defaultdict[int, set[Location]] = defaultdict(set)
+        self.read: set[Variable] | None = None  # What is read while `lookahead` watches.
         self._era = self.heap.variable(0)
         self._unrolled = 0
         self._unstaged = 0
@@ -173,7 +174,7 @@ class Session:
             return x
         is_library = objects.is_library(x)
         contents = None if is_library else objects.opened(x) if joined_at else open_container(x)
-        if joined_at and (contents or isinstance(x, Value | Span | StagedArray | np.ndarray)):
+        if joined_at and (contents or isinstance(x, (*objects.HOLDERS, Span, np.ndarray))):
             self.copies.setdefault(id(x), (x, joined_at[0]))
         if (contents and not isinstance(x, tuple)) or isinstance(x, np.ndarray | set):
             self.heap.own(x)

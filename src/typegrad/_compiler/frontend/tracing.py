@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from typegrad._compiler.frontend import lists, objects, prelude, spans
+from typegrad._compiler.frontend import keys, lists, objects, prelude, spans
 from typegrad._compiler.frontend.calls import Interpreter
 from typegrad._compiler.frontend.generality import Generality
 from typegrad._compiler.frontend.heap import Hints
@@ -111,7 +111,7 @@ def trace(
             hints.conflict(None)  # What tables cannot hold, unrolled lists still may.
         else:
             break
-    return Refused(reason, session.where, list(outside.guards), may_be_real)
+    return Refused(reason, session.where, outside.all_guards(), may_be_real)
 
 
 def _trace(
@@ -137,7 +137,7 @@ def _trace(
     if any(map(_cannot_be_rebuilt, _parts(layout))):
         raise Refusal("returns a function, an iterator or another object that cannot be rebuilt")
     block, _ = outside.stage.finish(merger.flatten(layout, result))
-    guards, notes = list(outside.guards), list(session.notes.values())
+    guards, notes = outside.all_guards(), list(session.notes.values())
     inputs = list(outside.inputs)
     return Traced(
         block,
@@ -161,6 +161,8 @@ def _countable(session: Session, x: Any) -> Any:
         rows = lists.stacked(session, x)
         assert rows is not None
         return session.items([rows]) if any(map(_is_object, _parts(rows.item))) else [rows]
+    if isinstance(x, dict | frozenset) and not session.outside.source(x):
+        keys.hand_out(session, tuple(x))
     if session.outside.source(x) or (contents := objects.opened(x)) is None:
         return x
     return contents[0].build([_countable(session, child) for child in contents[1]])
