@@ -114,3 +114,33 @@ def test_an_attribute_that_comes_later_is_seen():
     compiled = agree(lambda bodies: sum(body.stiffness for body in bodies), (bodies,))
     bodies[1].stiffness = 100.0
     assert compiled(bodies) == 39 * 2 + 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Transition:
+    upper: Level
+    lower: Level
+
+
+def test_records_of_records_are_keys_in_and_out():
+    def rates(x, known):
+        table = {Transition(Level(2.0), Level(1.0)): x, Transition(Level(3.0), Level(1.0)): 2 * x}
+        return table, table.get(Transition(known, Level(1.0)), -x)
+
+    agree(rates, (1.0, Level(3.0)), (2.0, Level(2.0)), (3.0, Level(4.0)))
+
+
+def test_dicts_of_objects_compare():
+    a, b = Body(1.0), Body(1.0)
+    agree(lambda d, e: (d == e, d != {}), ({0: a}, {0: a}), ({0: a}, {0: b}), ({0: a}, {1: a}))
+
+
+def test_names_sort_their_objects_without_a_loop():
+    bodies = {f"w{7 * k % 40}": Body(float(k)) for k in range(40)}
+
+    def masses(bodies):
+        return [body.mass for _, body in sorted(bodies.items())]
+
+    agree(masses, bodies)
+    steps = tg.jit(masses).dispatcher.trace((bodies,), {}).block.walk()
+    assert not any(step.blocks for step in steps)

@@ -1,7 +1,9 @@
 """Writes that Python shows through an iterator or a view, and hides behind a copy."""
 
 import copy
+import dataclasses
 import itertools
+import pathlib
 import types
 
 import numpy as np
@@ -48,6 +50,39 @@ def through_pairs(x, count):
     return terms[-1]
 
 
+def through_the_generators_own_list(x, count):
+    terms = [x] * count
+    for i, term in zip(range(1, count), map(tg.sin, terms)):
+        terms[i] = term
+    return terms[-1]
+
+
+def through_a_cycle(x, count):
+    terms, total = [x, 2 * x, 3 * x], 0.0
+    for i, term in zip(range(count), itertools.cycle(terms)):
+        terms[(i + 1) % 3] = 2 * term
+        total += term
+    return total
+
+
+def through_the_longest(x, count):
+    terms = [x] * count
+    for a, b in itertools.zip_longest(terms, [1.0], fillvalue=0.5):
+        terms[-1] = a + b
+    return terms[-1]
+
+
+def by_the_generator_itself(x, count):
+    calls = 0
+
+    def following():
+        nonlocal calls
+        calls += 1
+        return calls
+
+    return sum(a * b for a, b in zip([x, x], (following() for _ in range(count)))) * calls
+
+
 def through_a_row(x, count):
     table = np.ones((count, 2))
     for row in table:
@@ -56,11 +91,22 @@ def through_a_row(x, count):
     return x * row[0]
 
 
-PROGRAMS = [through_items, through_values, through_a_zipped_generator, through_map, through_pairs]
+PROGRAMS = [
+    through_items,
+    through_values,
+    through_a_zipped_generator,
+    through_map,
+    through_pairs,
+    through_the_generators_own_list,
+    through_a_cycle,
+    through_the_longest,
+    by_the_generator_itself,
+    through_a_row,
+]
 
 
 @pytest.mark.parametrize("count", [4, 36])
-@pytest.mark.parametrize("function", [*PROGRAMS, through_a_row])
+@pytest.mark.parametrize("function", PROGRAMS)
 def test_a_loop_sees_its_own_writes(function, count):
     agree(function, (tg.Scalar(1), count), (tg.Scalar(2), count))
 
@@ -94,16 +140,18 @@ def appended(x):
     return next(rest) + next(rest, -1.0)
 
 
-def by_the_longest(x):
-    items = [x, x]
-    for a, _ in itertools.zip_longest(items, [0]):
-        items[1] = 2 * a
-    return items[1]
+def caught(x):
+    table = np.ones((2, 2))
+    try:
+        np.fill_diagonal(table, 3)
+    except ValueError:
+        return 0.0
+    return x * table[0, 0]
 
 
-@pytest.mark.parametrize(("function", "expected"), [(appended, 4), (by_the_longest, 4)])
+@pytest.mark.parametrize(("function", "expected"), [(appended, 4), (caught, 3)])
 def test_what_cannot_be_followed_runs_uncompiled(function, expected):
-    with pytest.warns(tg.CompileWarning, match="changes"):
+    with pytest.warns(tg.CompileWarning, match="changes|may catch"):
         assert tg.jit(function)(1.0) == expected
 
 
@@ -138,10 +186,21 @@ def test_a_deep_copy_keeps_what_is_shared():
     agree(shared, 1.0)
 
 
-def test_a_count_of_floats_rounds_as_in_python():
-    def steps(end):
-        for i, time in enumerate(itertools.count(0.0, 0.1)):
-            if time >= end:
-                return i
+def test_a_deep_copy_follows_what_each_call_shares():
+    def first_changed(rows):
+        rows = copy.deepcopy(rows)
+        rows[0][0] = 5.0
+        return rows[1][0]
 
-    agree(steps, 1.0, 2.0)
+    row = [1.0]
+    agree(first_changed, [row, [1.0]], [row, row])
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Settings:
+    rate: float
+    folder: pathlib.Path
+
+
+def test_a_deep_copy_passes_over_what_it_cannot_look_into():
+    agree(lambda settings: 2 * copy.deepcopy(settings).rate, Settings(0.5, pathlib.Path("out")))

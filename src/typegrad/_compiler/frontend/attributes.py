@@ -91,8 +91,10 @@ def _of_instance(session: Session, owner: Any, name: str) -> Any:
         raise Refusal(f"uses a {cls.__name__}, which overrides __getattribute__")
     declared = class_attribute(cls.__mro__, name)
     is_held = bool(cls.__dictoffset__) and name in vars(owner)
-    if isinstance(owner, enum.Enum) and (is_held or name in ("name", "value")):
+    if isinstance(owner, enum.Enum) and name in ("name", "value"):
         return session.entered(getattr(owner, name))
+    if is_held and objects.has_attributes(owner):
+        return session.outside.attribute(owner, name)
     if isinstance(declared, functools.cached_property):
         if not is_outside and not is_held:
             store_attribute(
@@ -107,6 +109,8 @@ def _of_instance(session: Session, owner: Any, name: str) -> Any:
         return session.run(method, name)
     if is_outside:
         return session.outside.attribute(owner, name)
+    if declared is MISSING and not is_held:
+        session.outside.ask(hasattr, cls, name)
     if is_held or declared is MISSING:
         return getattr(owner, name)
     return _bound(session, cls, name, declared, owner)

@@ -12,6 +12,7 @@ import numpy as np
 
 from typegrad._compiler.frontend import attributes, functions, numeric, objects, prelude, sequences
 from typegrad._compiler.frontend.intrinsics import intrinsic_for
+from typegrad._compiler.frontend.keys import is_data
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import call_library, snapshot
 from typegrad._compiler.frontend.methods import call_method
@@ -130,7 +131,10 @@ class Interpreter(Session):
         return numeric.evaluate(self, function, given, keywords)
 
     def _builtin_method(self, method: Any, args: Sequence[Any], keywords: Keywords) -> Any:
-        receiver, name = self.entered(method.__self__), method.__name__
+        if self.outside.source(method):
+            receiver, name = (self.outside.attribute(method, a) for a in ("__self__", "__name__"))
+        else:
+            receiver, name = self.entered(method.__self__), method.__name__
         if objects.is_instance(receiver) and name == "__init__":
             return None
         if objects.is_instance(receiver) and name == "__setattr__":
@@ -139,6 +143,8 @@ class Interpreter(Session):
 
     def _construct(self, cls: Any, args: Sequence[Any], keywords: Keywords) -> Any:
         if issubclass(cls, BaseException):
+            if isinstance(cls.__init__, types.FunctionType) and not is_data(self, (args, keywords)):
+                raise _opaque(cls)
             return cls(*args, **keywords)
         if issubclass(cls, enum.Enum):
             return numeric.evaluate(self, cls, args, keywords)
@@ -148,7 +154,11 @@ class Interpreter(Session):
             return self.heap.own(cls(**keywords))
         new = cls.__new__
         if issubclass(cls, tuple) and objects.package_of(new).startswith("namedtuple_"):
-            return cls(*args, **keywords)
+            defaults = dict(zip(reversed(cls._fields), reversed(new.__defaults__ or ())))
+            unset = (name for name in cls._fields[len(args) :] if name in defaults)
+            return cls(
+                *args, **{name: self.entered(defaults[name]) for name in unset} | {**keywords}
+            )
         is_ordinary = type(cls).__call__ is type.__call__ and new is object.__new__
         if not is_ordinary or not objects.is_users_class(cls):
             raise _opaque(cls)
@@ -183,7 +193,9 @@ class Interpreter(Session):
         return self.outside.apply(operator.call, sources, named)
 
     def _getter(self, getter: Any, x: Any) -> Any:
-        keys = getter.__reduce__()[1]
+        keys = (
+            self.outside.ask(_keys_of, getter) if self.outside.source(getter) else _keys_of(getter)
+        )
         if isinstance(getter, operator.itemgetter):
             parts = [sequences.get_item(self, x, key) for key in keys]
         else:
@@ -198,6 +210,10 @@ def _is_type_checker(function: types.FunctionType) -> bool:
         function
     )
     return is_theirs and hasattr(function, "__wrapped__")
+
+
+def _keys_of(getter: Any) -> Any:
+    return getter.__reduce__()[1]
 
 
 def _has_receiver(method: Any) -> bool:

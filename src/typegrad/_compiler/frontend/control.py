@@ -85,7 +85,7 @@ def defined(session: Session, variable: Variable) -> Any:
     """What a variable holds, which earlier joins may have lost or left unbound."""
     value = variable.get()
     if session.read is not None:
-        session.read.add(variable)
+        session.read.append((variable, value))
     if isinstance(value, Lost):
         if not value.was_unbound:
             raise session.hints.conflict(value.position)

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from typegrad._compiler.frontend import attributes, lists, numeric, objects, operators
+from typegrad._compiler.frontend.keys import is_data
 from typegrad._compiler.frontend.layouts import rows_in
+from typegrad._compiler.frontend.origins import Applied
+from typegrad._compiler.frontend.outside import Source
 from typegrad._compiler.frontend.session import Session
 from typegrad._compiler.frontend.signals import Refusal
-from typegrad._compiler.frontend.spans import Span
 
-_IMMUTABLE = (*objects.HOLDERS, Span, type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
+_PICKLING = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
 
 
 def copied(session: Session, x: Any, memo: dict[int, Any] | None) -> Any:
@@ -19,6 +21,9 @@ def copied(session: Session, x: Any, memo: dict[int, Any] | None) -> Any:
     if memo is None:
         return _copy(session, x, None)
     if id(x) not in memo:
+        if (source := session.outside.source(x)) and not isinstance(x, objects.HOLDERS):
+            # A later call may give one object where this one gives two.
+            session.outside.as_key(x, Source(Applied(id, (source.origin,)), id(x)))
         memo[id(x)] = x, _copy(session, x, memo)
     return memo[id(x)][1]
 
@@ -27,12 +32,13 @@ def _copy(session: Session, x: Any, memo: dict[int, Any] | None) -> Any:
     def of_part(part: Any) -> Any:
         return part if memo is None else copied(session, part, memo)
 
-    if hasattr(type(x), "__copy__" if memo is None else "__deepcopy__"):
-        if objects.is_array(x):
-            return numeric.evaluate(session, np.copy, [x])
-        if objects.is_instance(x):
-            raise Refusal(f"copies a {type(x).__name__} by its own method")
-    if isinstance(x, set):
+    hook = "__copy__" if memo is None else "__deepcopy__"
+    if hasattr(type(x), hook) and objects.is_array(x):
+        return numeric.evaluate(session, np.copy, [x])
+    hooks = (getattr(type(x), name, None) for name in (hook, *_PICKLING))
+    if objects.is_instance(x) and any(map(_is_users, hooks)):
+        raise Refusal(f"copies a {type(x).__name__} by its own method")
+    if isinstance(x, set) and (memo is None or is_data(session, tuple(x))):
         return session.run(set, x)
     if rows_in(x):
         return lists.copied(session, x, is_deep=memo is not None)
@@ -42,6 +48,10 @@ def _copy(session: Session, x: Any, memo: dict[int, Any] | None) -> Any:
     if contents := session.outside.parts(x):
         made = contents[0].build([*map(of_part, contents[1])])
         return made if isinstance(made, tuple) else session.heap.own(made)
-    if objects.is_plain(x) or objects.is_library(x) or isinstance(x, _IMMUTABLE):
-        return x
-    raise Refusal(f"copies a {type(x).__name__}")
+    if isinstance(x, set):
+        raise Refusal("copies a set of objects")
+    return x  # Compiled code can change nothing else, so the original serves.
+
+
+def _is_users(method: Any) -> bool:
+    return isinstance(method, types.FunctionType) and objects.package_of(method) != "dataclasses"

@@ -101,7 +101,7 @@ class Contents:
         self.born = born
         # Joining two objects gives a third, and a write to one would not show in the others.
         self.joined_at: list[Position] = []
-        self.last_change = object()  # A new one for each write.
+        self.changed = born
 
     @property
     def can_be_staged(self) -> bool:
@@ -177,9 +177,9 @@ class Heap:
         place = self._objects.get(id(x))
         return place is not None and not place.joined_at and not self._is_older(place)
 
-    def last_change(self, x: Any) -> object:
-        """The same object for as long as nothing is written to `x`."""
-        return self._objects[id(x)].last_change if self.owns(x) else None
+    def has_changed_since(self, x: Any, moment: int) -> bool:
+        """Whether `x` was there at that moment, and has been written to since."""
+        return self.predates(x, moment) and self._objects[id(x)].changed > moment
 
     def predates(self, x: Any, moment: int) -> bool:
         return self.owns(x) and self._objects[id(x)].born < moment
@@ -193,7 +193,11 @@ class Heap:
         if not self.owns(x):
             raise Refusal(f"changes a {type(x).__name__} that it did not make itself")
         self._log(self._objects[id(x)])
-        self._objects[id(x)].last_change = object()
+        self._objects[id(x)].changed = self.now()
+
+    def rewrite(self, x: list[Any], contents: list[Any]) -> None:
+        """Put the same items into a list in another form, which the program cannot tell."""
+        self.write(self._objects[id(x)], contents)
 
     @contextlib.contextmanager
     def block(self) -> Iterator[dict[Place, Any]]:

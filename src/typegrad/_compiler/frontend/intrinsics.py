@@ -3,6 +3,7 @@
 import bisect
 import builtins
 import collections
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -10,6 +11,7 @@ import itertools
 import math
 import operator
 import types
+import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -119,11 +121,32 @@ def _gathering(cls: Any) -> Intrinsic:
 def _sorted(session: Session, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = _list(session, items)
     keys = items if key is None else session.run(list, session.run(map, key, items))
-    if not is_data(session, keys) or any(map(_holds_symbolic, keys)):
-        return session.run(prelude.merge_sort, items, keys, reverse)
-    items, keys = session.items(items), snapshot(session, keys)
-    order = sorted(range(len(items)), key=keys.__getitem__, reverse=bool(reverse))
-    return session.heap.own([items[i] for i in order])
+    if not rows_in(keys) and not any(map(_holds_symbolic, keys)):
+        is_plain = is_data(session, keys)
+        ranks = snapshot(session, keys) if is_plain else [_Ranked(session, x) for x in keys]
+        with contextlib.suppress(_Undecided):
+            order = sorted(range(len(keys)), key=ranks.__getitem__, reverse=bool(reverse))
+            listed = session.items(items)
+            return session.heap.own([listed[i] for i in order])
+    return session.run(prelude.merge_sort, items, keys, reverse)
+
+
+class _Undecided(Exception):
+    """Only a run will know the order of two keys."""
+
+
+@dataclasses.dataclass
+class _Ranked:
+    """A key whose comparisons are traced."""
+
+    session: Session
+    key: Any
+
+    def __lt__(self, other: "_Ranked") -> bool:
+        is_less = self.session.run(bool, self.session.run(operator.lt, self.key, other.key))
+        if not isinstance(is_less, bool):
+            raise _Undecided
+        return is_less
 
 
 def _holds_symbolic(key: Any) -> bool:
@@ -133,6 +156,11 @@ def _holds_symbolic(key: Any) -> bool:
 def _isinstance(session: Session, x: Any, classes: Any) -> bool:
     if isinstance(x, Cursor | Indexed):
         return isinstance(iter(()) if isinstance(x, Cursor) else range(0), classes)
+    options = classes if isinstance(classes, tuple) else (classes,)
+    if session.outside.source(x) and any(
+        typing.Protocol in getattr(c, "__bases__", ()) for c in options
+    ):
+        return bool(session.outside.ask(isinstance, x, classes))  # That looks at its attributes.
     cls = attributes.type_of(session, x)
     return isinstance(x, classes) if cls is type(x) else issubclass(cls, classes)
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from typegrad._compiler.frontend import attributes, control, lookahead, numeric, prelude
@@ -68,12 +69,7 @@ def backwards(session: Session, x: Any) -> Any:
 
 
 def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
-    sources = [seq.iterate(session, x) for x in iterables]
-    may_look_ahead = lookahead.is_allowed(session)
-    with lookahead.watched(session) as verify_streams:
-        for place, source in enumerate(sources):
-            if isinstance(source, Stream) and source.is_finite and may_look_ahead:
-                sources[place] = seq.iterate(session, seq.collect(session, source, (zip, place)))
+    sources, verify = _with_positions(session, iterables, lambda stream: stream.is_finite)
     parts = [source for source in sources if isinstance(source, Indexed)]
     count = parts[0].length if parts else LONGEST if sources else 0
     for part in parts[1:]:
@@ -81,11 +77,6 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
             control.require(part.length == count, ValueError, "zip() got unequal lengths")
         else:
             count = session.run(min, count, part.length)
-
-    def verify() -> None:
-        verify_streams()
-        for part in parts:
-            part.verify()
 
     is_uniform = all(part.is_uniform for part in parts)
     is_short_list = any(part.is_short_list for part in parts)
@@ -102,19 +93,43 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
 
 
 def zipped_longest(session: Session, *iterables: Any, fillvalue: Any = None) -> Cursor:
-    if not lookahead.is_allowed(session):
-        raise Refusal("changes what zip_longest has yet to read")
-    with lookahead.watched(session, *iterables) as verify:
-        columns = [seq.elements(session, x) for x in iterables]
-    rows = seq.listed([*itertools.zip_longest(*columns, fillvalue=fillvalue)])
-    return Cursor(session, dataclasses.replace(rows, verify=verify))
+    sources, verify = _with_positions(session, iterables, lambda stream: True)
+    parts = [source for source in sources if isinstance(source, Indexed)]
+    if len(parts) < len(sources):
+        raise Refusal("changes what a generator in zip_longest has yet to read")
+    lengths = [operator.index(part.length) for part in parts]
+
+    def row(i: int) -> tuple[Any, ...]:
+        return tuple(part.item(i) if i < n else fillvalue for part, n in zip(parts, lengths))
+
+    return Cursor(session, Indexed(max(lengths, default=0), row, False, verify))
+
+
+def _with_positions(
+    session: Session, iterables: Sequence[Any], ends: Callable[[Stream], bool]
+) -> tuple[list[Indexed | Stream], Callable[[], None]]:
+    """The sources, with lists for the generators that end if that is allowed, and their check."""
+    sources = [seq.iterate(session, x) for x in iterables]
+    may_look_ahead = lookahead.is_allowed(session)
+    with lookahead.watched(session) as verify_streams:
+        for place, source in enumerate(sources):
+            if isinstance(source, Stream) and ends(source) and may_look_ahead:
+                sources[place] = seq.iterate(session, seq.collect(session, source, (zip, place)))
+
+    def verify() -> None:
+        verify_streams()
+        for source in sources:
+            if isinstance(source, Indexed):
+                source.verify()
+
+    return sources, verify
 
 
 def pairwise(session: Session, iterable: Any, /) -> Any:
     if not lookahead.is_allowed(session):
         return session.run(prelude.pairwise, iterable)
-    with lookahead.watched(session, iterable) as verify:
-        items = session.run(list, iterable)
+    with lookahead.watched(session) as verify:
+        items = seq.collect(session, seq.iterate(session, iterable), pairwise)
     places = counting(session, 1, seq.length(session, items), 1)
 
     def pair(i: Any) -> tuple[Any, Any]:
@@ -123,9 +138,7 @@ def pairwise(session: Session, iterable: Any, /) -> Any:
     return Cursor(session, Indexed(places.length, pair, verify=verify))
 
 
-def count_from(session: Session, start: Any = 0, step: Any = 1) -> Any:
-    if not all(type(x) is int or is_staged_int(x) for x in (start, step)):
-        return session.run(prelude.counted, start, step)  # A product would round otherwise.
+def count_from(session: Session, start: Any = 0, step: Any = 1) -> Cursor:
     return Cursor(session, Indexed(LONGEST, lambda i: start + i * step))
 
 

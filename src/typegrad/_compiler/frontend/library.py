@@ -21,6 +21,8 @@ from typegrad._values import kinds
 from typegrad._values.base import Value, wrap
 from typegrad._values.standins import StagedArray
 
+_JOINS = (typegrad.stack, typegrad.stack_columns, typegrad.concatenate)
+
 
 def snapshot(session: Session, x: Any) -> Any:
     """`x` with staged values in place of everything that it holds from outside."""
@@ -60,11 +62,18 @@ def call_library(
         return spans.concatenated(args[0])
     if function in (kinds.Matrix.rows, kinds.Matrix.columns):
         return session.heap.own(_vectors_of(args[0], is_rows=function is kinds.Matrix.rows))
+    if args and (_is_constructor(function) or function in _JOINS) and objects.is_instance(args[0]):
+        is_sequence = not objects.is_array(args[0])  # Its own methods must be traced.
+        args = [session.run(list, args[0]) if is_sequence else args[0], *args[1:]]
     if args and (whole := _on_whole_list(session, function, args, keywords)) is not None:
         return whole
     given = [snapshot(session, x) for x in args]
     named = {name: snapshot(session, x) for name, x in keywords.items()}
     return session.received(function(*given, **named))
+
+
+def _is_constructor(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, Value)
 
 
 def _has_spans(items: Any) -> bool:
@@ -81,9 +90,8 @@ def _on_whole_list(
     session: Session, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
     """Join a long list into one value, without a step for each item. None if it does not apply."""
-    is_constructor = isinstance(function, type) and issubclass(function, Value)
-    joins = (typegrad.stack, typegrad.stack_columns, typegrad.concatenate)
-    if not is_constructor and (function not in joins or len(args) > 1 or keywords):
+    is_constructor = _is_constructor(function)
+    if not is_constructor and (function not in _JOINS or len(args) > 1 or keywords):
         return None
     items = args[0]
     if isinstance(items, Cursor | Indexed):

@@ -56,10 +56,14 @@ def get(session: Session, x: Sequence[Any], key: Any) -> Any:
             item = session.item([rows], index := position(key, rows.size.value))
             identity.note_pick(session, item, x, index)
             return item
-        if len(x) > LONG and session.heap.owns(x) and any(map(objects.is_symbolic, x)):
+        if (
+            isinstance(x, list)
+            and len(x) > LONG
+            and session.heap.owns(x)
+            and any(map(objects.is_symbolic, x))
+        ):
             # As a write, this makes the enclosing loop stack the items once, before it starts.
-            session.heap.will_change(x)
-            x[:] = [rows]  # type: ignore[index]
+            session.heap.rewrite(x, [rows])
         x = [rows]
     if rows.is_taped and isinstance(key, int) and key == -1 and not session.is_table(x):
         control.require(rows.size.extra > 0 or rows.size.value > 0, IndexError, _OUT_OF_RANGE)

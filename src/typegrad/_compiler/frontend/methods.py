@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from typegrad._compiler.frontend import lists, numeric, objects, operators, prelude, sequences
-from typegrad._compiler.frontend.keys import is_data, key_of
+from typegrad._compiler.frontend.keys import is_data, is_only_itself, key_of
 from typegrad._compiler.frontend.layouts import rows_in
 from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
@@ -62,6 +62,10 @@ def _of_container(
         case list() | tuple(), "index" | "count":
             if is_data(session, (receiver, args)) and not session.is_moving((*args, *receiver)):
                 return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
+            if len(args) == 1 and all(is_only_itself(session, x) for x in (*receiver, *args)):
+                return getattr(key_of(session, tuple(session.items(receiver))), name)(
+                    key_of(session, *args)
+                )
             return session.run(getattr(prelude, name), receiver, *args)
         case list(), "remove":
             return sequences.delete_item(session, receiver, session.run(receiver.index, *args))

@@ -5,7 +5,7 @@ import enum
 import fractions
 import functools
 import types
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,11 @@ def is_plain(x: Any) -> bool:
     return isinstance(x, _PLAIN) or type(x).__module__ == "typing"
 
 
+def has_attributes(x: Any) -> bool:
+    """Whether a constant, such as a member of an enum, holds attributes that may change."""
+    return is_plain(x) and is_users_class(type(x)) and bool(getattr(x, "__dict__", None))
+
+
 def is_library(x: Any) -> bool:
     """Whether `x` is one of typegrad's own functions, classes or objects, but no container."""
     return package_of(x) == "typegrad" and not isinstance(x, Blocks | tuple)
@@ -100,6 +105,15 @@ def _is_python_class(cls: type) -> bool:
 def class_attribute(classes: Sequence[type], name: str) -> Any:
     """What the first of `classes` to define `name` holds under it, unbound."""
     return next((vars(cls)[name] for cls in classes if name in vars(cls)), MISSING)
+
+
+def instances_in(x: Any) -> Iterator[Any]:
+    """`x` if it is an instance, or those in it if it is a tuple."""
+    if isinstance(x, tuple):
+        for part in x:
+            yield from instances_in(part)
+    elif is_instance(x):
+        yield x
 
 
 def cached_properties(cls: type) -> frozenset[str]:

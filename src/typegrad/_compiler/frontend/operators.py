@@ -233,5 +233,8 @@ def _on_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
         if not are_data or session.is_moving((a, b)):
             return session.run(prelude.compare, op.function, a, b)
     elif is_comparison and isinstance(a, dict) and isinstance(b, dict) and not are_data:
-        raise Refusal("compares dicts that hold objects")
+        if dict not in (type(a), type(b)) or op.function not in (operator.eq, operator.ne):
+            raise Refusal("compares two subclasses of dict that hold objects")
+        are_equal = truth(session, session.run(prelude.have_same_items, a, b))
+        return are_equal if op.function is operator.eq else negate(session, are_equal)
     return op.function(snapshot(session, a), snapshot(session, b))

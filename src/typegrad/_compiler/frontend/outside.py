@@ -110,14 +110,14 @@ class Outside:
     def pin(self, source: Source) -> Any:
         """Guard something by value, and give that value."""
         origin, value = source
-        if type(value) is set or type(value) is np.ndarray:
+        if type(value) in (set, np.ndarray) or isinstance(value, np.void):
             value = value.copy()
         elif isinstance(value, Value):
             self.guard(origin, Test.IS, value)
             return value
         elif not isinstance(value, tuple) and not objects.is_plain(value):
             raise Refusal(f"hands a {type(value).__name__} to code that cannot be followed")
-        is_unique = value is None or type(value) is bool
+        is_unique = value is None or type(value) is bool or objects.has_attributes(value)
         self.guard(origin, Test.IS if is_unique else Test.EQUALS, value)
         return value
 
@@ -187,8 +187,10 @@ class Outside:
             self._guard_attribute_count(source)
             return shell, [self.attribute(x, name) for name in shell.keys]
         self.ask(tuple if isinstance(x, dict) else len, x)
-        for key in filter(objects.is_instance, shell.keys if isinstance(x, dict) else ()):
+        for key in objects.instances_in(tuple(x) if isinstance(x, dict) else ()):
             self.as_key(self.read(Fixed(key), key), Source(Fixed(key), key))
+        if shell.extras is not None:
+            shell = shell._replace(extras=self.attribute(x, "default_factory"))
         pairs = zip(shell.keys, children)
         return shell, [self.read(item(source.origin, key), child) for key, child in pairs]
 
@@ -243,7 +245,7 @@ class Outside:
             return self._typed(origin, value)
         if self.generality.is_input(origin, value):
             return self._number(origin, value)
-        if objects.is_plain(value):
+        if objects.is_plain(value) and not isinstance(value, np.void):  # That is a view of a row.
             return self.pin(Source(origin, value))
         if _is_remade(value) and self.source(value) is None:
             return self._transformed(origin, value)
@@ -273,6 +275,8 @@ class Outside:
         self.guard(Applied(len, (origin,)), Test.EQUALS, len(value))
         items = [self.read(item(origin, i), x) for i, x in enumerate(value)]
         made = tuple.__new__(type(value), items)
+        for name in getattr(value, "__dict__", ()):
+            vars(made)[name] = part(name)
         if items:
             self._tuples[id(made)] = Source(origin, value)
         return made

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from typegrad._compiler.frontend import attributes, control, operators, prelude
@@ -13,6 +13,7 @@ from typegrad._compiler.frontend.frames import Frame
 from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import decided
 from typegrad._compiler.frontend.objects import MISSING
+from typegrad._compiler.frontend.signals import Refusal
 
 # A pattern such as `float(x)` matches the subject as a whole.
 _SELF_MATCHING = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
@@ -72,6 +73,8 @@ def _combined(
 def _mapping(pattern: ast.MatchMapping, subject: Any, frame: Frame) -> Condition:
     session = frame.session
     if not isinstance(subject, dict):
+        if isinstance(subject, Mapping):
+            raise Refusal(f"matches a {type(subject).__name__}, which is no dict")
         return False
     rest = dict(operators.shallow(session, subject))
     keys = [key_of(session, evaluate(key, frame)) for key in pattern.keys]

@@ -126,6 +126,10 @@ def compare(holds: Callable[[Any, Any], Any], a: Sequence[Any], b: Sequence[Any]
     return holds(len(a), len(b))
 
 
+def have_same_items(a: dict[Any, Any], b: dict[Any, Any]) -> Any:
+    return len(a) == len(b) and builtins.all(key in b and _matches(a[key], b[key]) for key in a)
+
+
 def bisect_left(a: Sequence[Any], x: Any, lo: int = 0, hi: Any = None, *, key: Key = None) -> int:
     return _first_place(a, lambda item: not item < x, lo, hi, key)
 
@@ -295,11 +299,15 @@ def zipped(
     driver: Iterable[Any], place: int, others: Sequence[Any], count: int
 ) -> Iterator[tuple[Any, ...]]:
     """`zip` of one generator, which has the given place, and of `count` tuples of other items."""
+    if place and not count:
+        return
     for i, item in numbered(driver, 0):
         if i >= count:
             return
         rest = others[i]
         yield (*rest[:place], item, *rest[place:])
+        if place and i + 1 >= count:  # An earlier iterable ends before the generator is asked.
+            return
 
 
 def reduce(function: Callable[..., Any], items: Iterable[Any], /, *initial: Any) -> Any:
@@ -334,8 +342,12 @@ def fromkeys(keys: Iterable[Any], value: Any = None, /) -> dict[Any, Any]:
 
 
 def cycle(items: Iterable[Any], /) -> Iterator[Any]:
-    items = list(items)
-    return (items[i % len(items)] for i in (itertools.count() if items else ()))
+    saved = []
+    for item in items:
+        saved.append(item)
+        yield item
+    for i in itertools.count() if saved else ():
+        yield saved[i % len(saved)]
 
 
 def islice(items: Iterable[Any], /, *bounds: int | None) -> Iterator[Any]:
@@ -358,12 +370,6 @@ def pairwise(items: Iterable[Any], /) -> Iterator[tuple[Any, Any]]:
         if i:
             yield previous, item
         previous = item
-
-
-def counted(number: Any, step: Any) -> Iterator[Any]:
-    while True:
-        yield number
-        number = number + step
 
 
 def product(*iterables: Iterable[Any], repeat: int = 1) -> Iterator[tuple[Any, ...]]:

@@ -1,10 +1,9 @@
 """Length, iteration and subscripts of containers, arrays and typed values."""
 
-import itertools
 import math
 import operator
+from collections import defaultdict
 from collections.abc import ItemsView, Iterator, KeysView, Sequence, Sized, ValuesView
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from typegrad._compiler.frontend.iteration import (
 from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import LONG, Size, raw_index, rows_in
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal, Restart
+from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core.staging import current_stage
 from typegrad._core.tracing import Shape
 from typegrad._trees.blocks import Blocks
@@ -81,45 +80,12 @@ def listed(items: Sequence[Any]) -> Indexed:
 
 def _over_collection(session: Session, x: Any) -> Indexed:
     """A dict, a view of one, a set, or anything else that has no positions."""
-    is_own = not session.outside.source(x)
-    before = tuple(_contents(session, x))
-    source = _over_list(session, tuple(_known(session, item) for item in before))
-    if not (is_own and isinstance(x, Sized)):
-        return source
-    if not isinstance(x, ValuesView | ItemsView):
-        return replace(source, verify=lambda: _verify_size(x, len(before)))
-    where = session.where
-
-    def verify() -> None:
-        _verify_size(x, len(before))
-        pairs = zip(x, before) if isinstance(x, ValuesView) else zip(*map(_values, (x, before)))
-        if where not in session.hints.changed_later and any(a is not b for a, b in pairs):
-            session.hints.changed_later.add(where)
-            raise Restart
-
-    def live(i: int) -> Any:
-        _verify_size(x, len(before))
-        return _known(session, next(itertools.islice(x, i, None)))
-
-    if lookahead.is_allowed(session):
-        return replace(source, verify=verify)
-    return Indexed(len(before), live, False, verify)
-
-
-def _values(pairs: Any) -> list[Any]:
-    return [value for _, value in pairs]
-
-
-def _verify_size(x: Sized, size: int) -> None:
-    if len(x) != size:
-        raise Refusal("changes the size of a dict or a set while it loops over it")
-
-
-def _known(session: Session, item: Any) -> Any:
-    """The keys of an outside dict or set come as they are, and must be read through guards."""
-    if type(item) is tuple:
-        return tuple(_known(session, part) for part in item)
-    return session.entered(item) if objects.is_instance(item) else item
+    items = tuple(_contents(session, x))
+    for key in objects.instances_in(items):
+        session.entered(key)  # The keys of an outside dict come as they are.
+    source = _over_list(session, items)
+    is_own = isinstance(x, Sized) and not session.outside.source(x)
+    return lookahead.over_collection(session, x, items, source) if is_own else source
 
 
 def _contents(session: Session, x: Any) -> Any:
@@ -148,6 +114,8 @@ def _over_list(session: Session, x: Sequence[Any]) -> Indexed:
             raise Refusal("changes the length of a list while it loops over it")
 
     def item(i: Any) -> Any:
+        if session.read is not None:
+            session.read.append((None, x))
         now = [frozen] if frozen and isinstance(i, Number) else x
         return session.item(now, raw_index(i)) if rows_in(now) else lists.get(session, x, i)
 
@@ -188,6 +156,9 @@ def get_item(session: Session, x: Any, key: Any) -> Any:
     if objects.is_library(x) or (isinstance(x, Blocks) and not is_outside):
         return x[_index_of(session, key)]
     identity.insist_on_original(session, key)
+    has_factory = isinstance(x, defaultdict) and x.default_factory
+    if has_factory and not numeric.evaluate(session, operator.contains, [x, key]):
+        raise Refusal("adds a key to a defaultdict that it did not make itself")
     return numeric.evaluate(session, operator.getitem, [x, key])
 
 
@@ -233,6 +204,7 @@ def elements(session: Session, x: Any) -> list[Any]:
     source = iterate(session, x)
     if isinstance(source, Stream):
         return session.items(collect(session, source, "elements"))
+    source.verify()
     return [source.item(i) for i in range(source.length)]
 
 

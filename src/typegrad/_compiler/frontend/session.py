@@ -83,7 +83,8 @@ class Session:
         self.picks: dict[int, tuple[Sequence[Any], Raw]] = {}  # For some, a list and an index.
         # By the id of an array: the lines that are wrong if the function changes it.
         self.relying: defaultdict[int, set[Location]] = defaultdict(set)
-        self.read: set[Variable] | None = None  # What is read while `lookahead` watches.
+        # While `lookahead` watches: the values that are read, with their variables if any.
+        self.read: list[tuple[Variable | None, Any]] | None = None
         self._era = self.heap.variable(0)
         self._unrolled = 0
         self._unstaged = 0

@@ -278,9 +278,11 @@ def _watched(body: Callable[[], None], frame: Frame) -> Exception | None:
     except RecursionError:
         raise
     except Exception as error:
-        # Stand-ins raise this where real numbers and arrays would not.
-        if isinstance(error, TypeError) and error not in session.explicit:
-            raise Refusal(f"may catch a TypeError that tracing has met: {error}") from None
+        # Stand-ins raise these where real numbers and arrays would not.
+        is_suspect = isinstance(error, TypeError) or "read-only" in str(error)
+        if is_suspect and error not in session.explicit:
+            kind = type(error).__name__
+            raise Refusal(f"may catch a {kind} that tracing has met: {error}") from None
         return error
     finally:
         session.handlers -= 1
