@@ -144,3 +144,33 @@ def test_names_sort_their_objects_without_a_loop():
     agree(masses, bodies)
     steps = tg.jit(masses).dispatcher.trace((bodies,), {}).block.walk()
     assert not any(step.blocks for step in steps)
+
+
+@dataclasses.dataclass(order=True)
+class Bid:
+    price: float
+    size: float
+    note: float = dataclasses.field(compare=False)
+
+
+@pytest.mark.parametrize("count", [4, 40])
+def test_ordered_records_are_sorted_by_one_variant(count):
+    def weighted(bids):
+        return sum(place * bid.note for place, bid in enumerate(sorted(bids)))
+
+    calls = [
+        [Bid(float(k % 2), float(step * k % 3), float(k)) for k in range(count)] for step in (1, 2)
+    ]
+    assert variants(agree(weighted, *calls)) == 1
+
+
+def test_a_short_list_is_unrolled_after_all_if_its_items_are_needed_themselves():
+    def function(x, levels, weights):
+        for level in levels:
+            for _ in range(8):
+                x = tg.sin(x * level.energy + 1) * tg.cos(x - 1) + 0.1 * x
+            x = x * weights[level]
+        return x
+
+    levels = [Level(0.1 * k) for k in range(20)]
+    agree(function, (tg.Scalar(1), levels, dict.fromkeys(levels, 0.9)))

@@ -57,6 +57,14 @@ def through_the_generators_own_list(x, count):
     return terms[-1]
 
 
+def through_two_generators_and_an_array(x, count):
+    scales = np.ones(count)
+    for i, a, b in zip(range(1, count), (1.1 * s for s in scales), (x * s for s in scales)):
+        scales[i] = a
+        x = b / a + a
+    return x
+
+
 def through_a_cycle(x, count):
     terms, total = [x, 2 * x, 3 * x], 0.0
     for i, term in zip(range(count), itertools.cycle(terms)):
@@ -98,6 +106,7 @@ PROGRAMS = [
     through_map,
     through_pairs,
     through_the_generators_own_list,
+    through_two_generators_and_an_array,
     through_a_cycle,
     through_the_longest,
     by_the_generator_itself,

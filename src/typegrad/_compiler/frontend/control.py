@@ -84,8 +84,7 @@ def _present(x: Any) -> Any:
 def defined(session: Session, variable: Variable) -> Any:
     """What a variable holds, which earlier joins may have lost or left unbound."""
     value = variable.get()
-    if session.read is not None:
-        session.read.append((variable, value))
+    session.note_read(value, variable)
     if isinstance(value, Lost):
         if not value.was_unbound:
             raise session.hints.conflict(value.position)

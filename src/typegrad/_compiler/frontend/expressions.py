@@ -265,11 +265,7 @@ def _stream(node: Comprehension, frame: Frame) -> Stream:
     outermost = seq.iterate(session, evaluate(clauses[0].iter, frame))
 
     def run(consumer: Step, stops: Sequence[Variable]) -> None:
-        inner = dataclasses.replace(frame, variables=dict(frame.variables))
-        for clause in clauses:
-            for name in ast.walk(clause.target):
-                if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
-                    inner.declare(name.id)
+        inner = _scope(clauses, frame)
 
         def loop(depth: int, source: Indexed | Stream) -> None:
             def step(item: Any) -> None:
@@ -293,7 +289,25 @@ def _stream(node: Comprehension, frame: Frame) -> Stream:
 
     if isinstance(outermost, Stream):
         return Stream(run, outermost.is_finite)
-    return Stream(run, outermost.length is not LONGEST)
+    by_position = None
+    if isinstance(node, ast.GeneratorExp) and len(clauses) == 1 and not clauses[0].ifs:
+
+        def item(i: Any) -> Any:
+            inner = _scope(clauses, frame)
+            assign(clauses[0].target, session.original(outermost.item(i)), inner)
+            return evaluate(node.elt, inner)
+
+        by_position = dataclasses.replace(outermost, item=item)
+    return Stream(run, outermost.length is not LONGEST, by_position)
+
+
+def _scope(clauses: Sequence[ast.comprehension], frame: Frame) -> Frame:
+    inner = dataclasses.replace(frame, variables=dict(frame.variables))
+    for clause in clauses:
+        for name in ast.walk(clause.target):
+            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
+                inner.declare(name.id)
+    return inner
 
 
 def _keyed(node: ast.SetComp | ast.DictComp, frame: Frame) -> Any:

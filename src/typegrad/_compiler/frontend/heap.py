@@ -36,6 +36,8 @@ class Hints:
     item_conflicts: int = 0
     # Whether slices of changing length are free spans. None until unrolling has grown long.
     frees_spans: bool | None = None
+    # Whether a loop over a short list has been staged. False if that has led to a refusal.
+    stages_short_lists: bool | None = None
     # How often the function has asked which object an item is, and only a copy was at hand.
     identity_conflicts: int = 0
 

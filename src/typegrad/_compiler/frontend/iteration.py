@@ -52,6 +52,7 @@ class Stream:
 
     run: Callable[[Step, Sequence[Variable]], None]
     is_finite: bool = False
+    by_position: Indexed | None = None  # The same items, if each follows from one of another.
 
 
 class Cursor:
@@ -216,7 +217,11 @@ def _is_worth_staging(
         return False
     steps = sum(1 for _ in ir.Block([], first_trip, []).walk())
     is_long = source.length >= _FEWEST_STAGED and steps * source.length > _MOST_UNROLLED_STEPS
-    return is_long and not session.hints.conflicts[position]
+    hints = session.hints
+    if is_long and not hints.conflicts[position] and hints.stages_short_lists is not False:
+        hints.stages_short_lists = True
+        return True
+    return False
 
 
 def leave_out_short_slices(session: Session, cut: slice, size: int) -> None:

@@ -115,6 +115,8 @@ def _with_positions(
         for place, source in enumerate(sources):
             if isinstance(source, Stream) and ends(source) and may_look_ahead:
                 sources[place] = seq.iterate(session, seq.collect(session, source, (zip, place)))
+            elif isinstance(source, Stream) and source.is_finite:
+                sources[place] = source.by_position or source
 
     def verify() -> None:
         verify_streams()

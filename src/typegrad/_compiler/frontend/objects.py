@@ -1,6 +1,7 @@
 """What sort of object something is, as far as tracing cares."""
 
 import builtins
+import dataclasses
 import enum
 import fractions
 import functools
@@ -150,3 +151,11 @@ def opened(x: Any) -> tuple[Shell, Sequence[Any]] | None:
 def is_generated(code: types.CodeType) -> bool:
     """Whether `dataclasses` wrote the code, whose closure and defaults then never change."""
     return code.co_qualname.startswith("__create_fn__.")
+
+
+def compared_fields(cls: type, name: str) -> list[str]:
+    """What a comparison looks at, if `dataclasses` wrote it. It has no source text to be staged."""
+    owner: Any = next((base for base in cls.__mro__ if name in vars(base)), None)
+    code = getattr(getattr(owner, name, None), "__code__", None)
+    is_theirs = code is not None and is_generated(code)
+    return [field.name for field in dataclasses.fields(owner) if field.compare] if is_theirs else []

@@ -17,7 +17,7 @@ from typegrad._compiler.frontend import (
     sequences,
     spans,
 )
-from typegrad._compiler.frontend.attributes import special, type_of
+from typegrad._compiler.frontend.attributes import get_attribute, special, type_of
 from typegrad._compiler.frontend.control import Condition, negate
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
 from typegrad._compiler.frontend.keys import is_data, key_of
@@ -203,6 +203,9 @@ def _is_for_number(session: Session, op: Operator, *operands: Any) -> bool:
 
 
 def _by_methods(session: Session, op: Operator, a: Any, b: Any) -> Any:
+    if type(a) is type(b) and (fields := objects.compared_fields(type(a), op.name)):
+        left, right = ((*(get_attribute(session, x, f) for f in fields),) for x in (a, b))
+        return binary(session, op, left, right)
     attempts = [(a, op.name, b), (b, op.reflected, a)]
     if type(b) is not type(a) and isinstance(b, type(a)):
         attempts.reverse()

@@ -114,8 +114,7 @@ def _over_list(session: Session, x: Sequence[Any]) -> Indexed:
             raise Refusal("changes the length of a list while it loops over it")
 
     def item(i: Any) -> Any:
-        if session.read is not None:
-            session.read.append((None, x))
+        session.note_read(x)
         now = [frozen] if frozen and isinstance(i, Number) else x
         return session.item(now, raw_index(i)) if rows_in(now) else lists.get(session, x, i)
 
@@ -228,6 +227,7 @@ def _slices(key: Any, shape: Shape) -> list[tuple[slice, int]]:
 def _of_array(session: Session, x: Any, key: Any) -> Any:
     """`x[key]`, for a typed value, its `at`, or an array."""
     options, stage = session.options, current_stage()
+    session.note_read(x)
     slices = _slices(key, (x._value if isinstance(x, At) else x).shape)
     for cut, size in slices:
         leave_out_short_slices(session, cut, size)

@@ -129,6 +129,10 @@ class Session:
     def note(self, text: str) -> None:
         self.notes[self.where] = f"{self.where}: {text}"
 
+    def note_read(self, x: Any, variable: Variable | None = None) -> None:
+        if self.read is not None:
+            self.read.append((variable, x))
+
     def spend(self, iterations: int) -> None:
         self._unrolled += iterations
         if self._unrolled > MOST_UNROLLED:

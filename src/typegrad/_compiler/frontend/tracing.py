@@ -105,7 +105,9 @@ def trace(
             reason, may_be_real = "calls functions too deeply for tracing", True
         except Exception as error:
             reason, may_be_real = _raises(error), True
-        if hints.frees_spans:
+        if hints.stages_short_lists:
+            hints.stages_short_lists = False
+        elif hints.frees_spans:
             hints.switch_spans()
         elif hints.makes_tables:
             hints.conflict(None)  # What tables cannot hold, unrolled lists still may.
