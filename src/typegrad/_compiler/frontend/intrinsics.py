@@ -3,7 +3,6 @@
 import bisect
 import builtins
 import collections
-import contextlib
 import copy
 import dataclasses
 import functools
@@ -28,12 +27,12 @@ from typegrad._compiler.frontend import (
     operators,
     prelude,
     scalars,
+    sorting,
 )
 from typegrad._compiler.frontend import sequences as seq
 from typegrad._compiler.frontend.iteration import Cursor, Indexed
-from typegrad._compiler.frontend.keys import is_data, key_of
+from typegrad._compiler.frontend.keys import key_of
 from typegrad._compiler.frontend.layouts import rows_in
-from typegrad._compiler.frontend.library import snapshot
 from typegrad._compiler.frontend.session import Session
 from typegrad._ops import elementwise as ops
 
@@ -118,48 +117,12 @@ def _gathering(cls: Any) -> Intrinsic:
     return intrinsic
 
 
-def _sorted(session: Session, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = _list(session, items)
-    keys = items if key is None else session.run(list, session.run(map, key, items))
-    if not rows_in(keys) and not any(map(_holds_symbolic, keys)):
-        is_plain = is_data(session, keys)
-        ranks = snapshot(session, keys) if is_plain else [_Ranked(session, x) for x in keys]
-        with contextlib.suppress(_Undecided):
-            order = sorted(range(len(keys)), key=ranks.__getitem__, reverse=bool(reverse))
-            listed = session.items(items)
-            return session.heap.own([listed[i] for i in order])
-    return session.run(prelude.merge_sort, items, keys, reverse)
-
-
-class _Undecided(Exception):
-    """Only a run will know the order of two keys."""
-
-
-@dataclasses.dataclass
-class _Ranked:
-    """A key whose comparisons are traced."""
-
-    session: Session
-    key: Any
-
-    def __lt__(self, other: "_Ranked") -> bool:
-        is_less = self.session.run(bool, self.session.run(operator.lt, self.key, other.key))
-        if not isinstance(is_less, bool):
-            raise _Undecided
-        return is_less
-
-
-def _holds_symbolic(key: Any) -> bool:
-    return any(map(_holds_symbolic, key)) if isinstance(key, tuple) else objects.is_symbolic(key)
-
-
 def _isinstance(session: Session, x: Any, classes: Any) -> bool:
     if isinstance(x, Cursor | Indexed):
         return isinstance(iter(()) if isinstance(x, Cursor) else range(0), classes)
     options = classes if isinstance(classes, tuple) else (classes,)
-    if session.outside.source(x) and any(
-        typing.Protocol in getattr(c, "__bases__", ()) for c in options
-    ):
+    has_protocol = any(typing.Protocol in getattr(c, "__bases__", ()) for c in options)
+    if has_protocol and session.outside.source(x):
         return bool(session.outside.ask(isinstance, x, classes))  # That looks at its attributes.
     cls = attributes.type_of(session, x)
     return isinstance(x, classes) if cls is type(x) else issubclass(cls, classes)
@@ -225,7 +188,7 @@ def _table() -> dict[Any, Intrinsic]:
         dict: _dict,
         collections.OrderedDict: _ordered_dict,
         collections.defaultdict: _default_dict,
-        sorted: _sorted,
+        sorted: sorting.sorted_list,
         isinstance: _isinstance,
         getattr: _getattr,
         functools.update_wrapper: _update_wrapper,

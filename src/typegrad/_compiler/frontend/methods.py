@@ -63,9 +63,8 @@ def _of_container(
             if is_data(session, (receiver, args)) and not session.is_moving((*args, *receiver)):
                 return getattr(snapshot(session, receiver), name)(*snapshot(session, args))
             if len(args) == 1 and all(is_only_itself(session, x) for x in (*receiver, *args)):
-                return getattr(key_of(session, tuple(session.items(receiver))), name)(
-                    key_of(session, *args)
-                )
+                wanted, *items = key_of(session, (*args, *session.items(receiver)))
+                return getattr(items, name)(wanted)
             return session.run(getattr(prelude, name), receiver, *args)
         case list(), "remove":
             return sequences.delete_item(session, receiver, session.run(receiver.index, *args))
