@@ -132,3 +132,23 @@ def test_numbers_in_a_long_list_and_small_counters():
 
     agree(charges, (np.linspace(1, 2, 40).tolist(),))
     agree(counters, 1.0)
+
+
+@dataclasses.dataclass(eq=False)
+class Node:
+    mass: float
+    neighbours: list
+
+
+@pytest.mark.parametrize("repeats", [1, 8])
+def test_a_short_list_of_items_that_refer_to_each_other(repeats):
+    def around(x, nodes):
+        for node in nodes:
+            for _ in range(repeats):
+                x = tg.sin(x * node.mass + 1) * tg.cos(x - 1) + 0.1 * x * node.neighbours[0].mass
+        return x
+
+    ring = [Node(0.1 * k, []) for k in range(20)]
+    for node, following in zip(ring, [*ring[1:], ring[0]]):
+        node.neighbours.append(following)
+    agree(around, (tg.Scalar(1), ring))

@@ -38,7 +38,8 @@ class Indexed:
     item: Callable[[Any], Any]
     is_uniform: bool = True  # Otherwise the items are objects of any kind, and are unrolled.
     verify: Callable[[], None] = lambda: None  # Refuses a list that changed its length meanwhile.
-    is_short_list: bool = False  # Staging would copy its items, so only a long body is worth it.
+    # For a short list, whose items staging would copy, so that only a long body asks.
+    seems_uniform: Callable[[], bool] = lambda: False
 
     def after(self, session: Session, count: Any) -> "Indexed":
         """The same without the first `count` items."""
@@ -115,7 +116,7 @@ def for_each(
     if is_short:
         session.unroll_allowance //= max(length, 1)
     try:
-        may_stage = source.is_uniform and not (is_short or source.is_short_list)
+        may_stage = source.is_uniform and not is_short
         period = session.hints.conflicts[position] - _MOST_PEELED + 1
         if may_stage and 1 < period <= _LONGEST_PERIOD:
             source = _after_rounds(session, position, source, step, stops, period)
@@ -177,7 +178,7 @@ def _loop_over(
         if isinstance(length, int) and done >= length:
             return
         if done == 1 and _is_worth_staging(session, position, source, steps[first_step:]):
-            may_stage = True
+            may_stage = session.hints.stages_short_lists = True
         if tail and done >= length - tail:
             may_stage = False
         if may_stage and session.hints.conflicts[position] <= done <= _MOST_PEELED:
@@ -213,15 +214,13 @@ def _is_worth_staging(
     session: Session, position: Position, source: Indexed, first_trip: Sequence[ir.Step]
 ) -> bool:
     """Whether the other trips over a short list would take seconds to compile one by one."""
-    if not (source.is_short_list and source.is_uniform and isinstance(source.length, int)):
+    hints, length = session.hints, source.length
+    if source.is_uniform or hints.conflicts[position] or hints.stages_short_lists is False:
+        return False
+    if not isinstance(length, int) or length < _FEWEST_STAGED:
         return False
     steps = sum(1 for _ in ir.Block([], first_trip, []).walk())
-    is_long = source.length >= _FEWEST_STAGED and steps * source.length > _MOST_UNROLLED_STEPS
-    hints = session.hints
-    if is_long and not hints.conflicts[position] and hints.stages_short_lists is not False:
-        hints.stages_short_lists = True
-        return True
-    return False
+    return steps * length > _MOST_UNROLLED_STEPS and source.seems_uniform()
 
 
 def leave_out_short_slices(session: Session, cut: slice, size: int) -> None:

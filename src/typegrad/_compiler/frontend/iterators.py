@@ -78,11 +78,13 @@ def zipped(session: Session, *iterables: Any, strict: bool = False) -> Any:
         else:
             count = session.run(min, count, part.length)
 
-    is_uniform = all(part.is_uniform for part in parts)
-    is_short_list = any(part.is_short_list for part in parts)
-    rows = Indexed(
-        count, lambda i: tuple(part.item(i) for part in parts), is_uniform, verify, is_short_list
-    )
+    def seems_uniform() -> bool:
+        return all(part.is_uniform or part.seems_uniform() for part in parts)
+
+    def row(i: Any) -> tuple[Any, ...]:
+        return tuple(part.item(i) for part in parts)
+
+    rows = Indexed(count, row, all(part.is_uniform for part in parts), verify, seems_uniform)
     streams = [place for place, source in enumerate(sources) if isinstance(source, Stream)]
     if not streams:
         return Cursor(session, rows)

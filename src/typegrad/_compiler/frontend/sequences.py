@@ -118,14 +118,17 @@ def _over_list(session: Session, x: Sequence[Any]) -> Indexed:
         now = [frozen] if frozen and isinstance(i, Number) else x
         return session.item(now, raw_index(i)) if rows_in(now) else lists.get(session, x, i)
 
-    is_short = rows is None and count <= LONG
-    return Indexed(count, item, not is_short or _are_small_and_alike(x), verify, is_short)
+    is_uniform = rows is not None or count > LONG
+    return Indexed(count, item, is_uniform, verify, lambda: _are_small_and_alike(x))
 
 
 def _are_small_and_alike(items: Sequence[Any]) -> bool:
     """Whether only their numbers tell the items apart. It is a guess, so nothing is guarded."""
     found: list[Any] = []
-    trees = [typed_parts(item, found, (Value, Number, float)) for item in items]
+    try:
+        trees = [typed_parts(item, found, (Value, Number, float)) for item in items]
+    except RecursionError:  # They refer to each other, as the nodes of a graph do.
+        return False
     shapes = [getattr(x, "shape", ()) for x in found]
     if not found or sum(map(math.prod, shapes)) > _LARGEST_COPIED * len(items):
         return False
