@@ -178,12 +178,8 @@ class Dispatcher:
         places = [(where, "catches an error that depends on the data") for where in traced.catches]
         places += [(where, "needs an integer of more than 62 bits") for where in traced.widens]
         if not places:
-            places = [
-                (
-                    self._location,
-                    "meets numbers that only Python handles, such as a NaN or an infinity",
-                )
-            ]
+            reason = "meets numbers that only Python handles, such as a NaN or an infinity"
+            return Refused(reason, self._location)
         (where, reason), *others = dict.fromkeys(places)
         reason += "".join(f", or at line {place.line} {text}" for place, text in others[:3])
         return Refused(reason, where)

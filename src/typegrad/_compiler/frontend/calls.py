@@ -156,9 +156,8 @@ class Interpreter(Session):
         if issubclass(cls, tuple) and objects.package_of(new).startswith("namedtuple_"):
             defaults = dict(zip(reversed(cls._fields), reversed(new.__defaults__ or ())))
             unset = (name for name in cls._fields[len(args) :] if name in defaults)
-            return cls(
-                *args, **{name: self.entered(defaults[name]) for name in unset} | {**keywords}
-            )
+            named = {name: self.entered(defaults[name]) for name in unset}
+            return cls(*args, **{**named, **keywords})
         is_ordinary = type(cls).__call__ is type.__call__ and new is object.__new__
         if not is_ordinary or not objects.is_users_class(cls):
             raise _opaque(cls)

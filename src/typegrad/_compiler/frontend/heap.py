@@ -70,6 +70,10 @@ class Hints:
             self.conflicts[position] += 1
         return Restart()
 
+    def forbid_copies(self, *lines: Hashable) -> Restart:
+        self.changed_later.update(lines)
+        return Restart()
+
     def switch_spans(self) -> Restart:
         """Try free spans, or do without them for good."""
         self.frees_spans = self.frees_spans is None

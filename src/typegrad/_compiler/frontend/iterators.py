@@ -112,7 +112,7 @@ def _with_positions(
 ) -> tuple[list[Indexed | Stream], Callable[[], None]]:
     """The sources, with lists for the generators that end if that is allowed, and their check."""
     sources = [seq.iterate(session, x) for x in iterables]
-    may_look_ahead = lookahead.is_allowed(session)
+    may_look_ahead = session.may_take_copies
     with lookahead.watched(session) as verify_streams:
         for place, source in enumerate(sources):
             if isinstance(source, Stream) and ends(source) and may_look_ahead:
@@ -130,7 +130,7 @@ def _with_positions(
 
 
 def pairwise(session: Session, iterable: Any, /) -> Any:
-    if not lookahead.is_allowed(session):
+    if not session.may_take_copies:
         return session.run(prelude.pairwise, iterable)
     with lookahead.watched(session) as verify:
         items = seq.collect(session, seq.iterate(session, iterable), pairwise)

@@ -5,20 +5,15 @@ Items in a list can be staged by position, but Python makes each one only when i
 
 import contextlib
 import itertools
-from collections.abc import Callable, ItemsView, Iterator, Sequence, Sized, ValuesView
+from collections.abc import Callable, Collection, ItemsView, Iterator, Sequence, ValuesView
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 from typegrad._compiler.frontend import objects
 from typegrad._compiler.frontend.heap import Variable
 from typegrad._compiler.frontend.iteration import Indexed
-from typegrad._compiler.frontend.session import Location, Session
-from typegrad._compiler.frontend.signals import Refusal, Restart
-
-
-def is_allowed(session: Session) -> bool:
-    """Whether the line at hand may take its items ahead, for all that earlier traces have seen."""
-    return session.where not in session.hints.changed_later
+from typegrad._compiler.frontend.session import Session
+from typegrad._compiler.frontend.signals import Refusal
 
 
 @contextlib.contextmanager
@@ -32,7 +27,7 @@ def watched(session: Session) -> Iterator[Callable[[], None]]:
         variables = ((variable, x) for variable, x in read if variable and variable.born < start)
         is_assigned = any(variable.get() is not x for variable, x in variables)
         if is_assigned or any(heap.has_changed_since(x, start) for x in reached.values()):
-            _forbid(session, where)
+            raise session.hints.forbid_copies(where)
 
     session.read = read
     try:
@@ -46,9 +41,12 @@ def watched(session: Session) -> Iterator[Callable[[], None]]:
     verify()
 
 
-def over_collection(session: Session, x: Sized, before: Sequence[Any], ahead: Indexed) -> Indexed:
+def over_collection(
+    session: Session, x: Collection[Any], before: Sequence[Any], ahead: Indexed
+) -> Indexed:
     """The items of the function's own dict, view or set. `ahead` has them as they were before."""
-    where, may_look_ahead = session.where, is_allowed(session)
+    where, may_look_ahead = session.where, session.may_take_copies
+    has_values = isinstance(x, ValuesView | ItemsView)
 
     def value_of(item: Any) -> Any:
         return item[1] if isinstance(x, ItemsView) else item
@@ -56,11 +54,11 @@ def over_collection(session: Session, x: Sized, before: Sequence[Any], ahead: In
     def verify() -> None:
         if len(x) != len(before):
             raise Refusal("changes the size of a dict or a set while it loops over it")
-        pairs = zip(x, before) if may_look_ahead and isinstance(x, ValuesView | ItemsView) else ()
+        pairs = zip(x, before) if may_look_ahead and has_values else ()
         if any(value_of(now) is not value_of(then) for now, then in pairs):
-            _forbid(session, where)
+            raise session.hints.forbid_copies(where)
 
-    if may_look_ahead or not isinstance(x, ValuesView | ItemsView):
+    if may_look_ahead or not has_values:
         return replace(ahead, verify=verify)
 
     def live(i: int) -> Any:
@@ -68,11 +66,6 @@ def over_collection(session: Session, x: Sized, before: Sequence[Any], ahead: In
         return next(itertools.islice(x, i, None))
 
     return Indexed(len(before), live, False, verify)
-
-
-def _forbid(session: Session, where: Location) -> NoReturn:
-    session.hints.changed_later.add(where)
-    raise Restart
 
 
 def _gather(session: Session, x: Any, reached: dict[int, Any]) -> None:

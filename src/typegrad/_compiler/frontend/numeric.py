@@ -15,7 +15,7 @@ from typegrad._compiler.frontend import objects, spans
 from typegrad._compiler.frontend.origins import Applied, Fixed
 from typegrad._compiler.frontend.outside import Source, is_small
 from typegrad._compiler.frontend.session import Session
-from typegrad._compiler.frontend.signals import Refusal, Restart
+from typegrad._compiler.frontend.signals import Refusal
 from typegrad._core import tracing
 from typegrad._values import kinds
 from typegrad._values.arithmetic import as_mask
@@ -70,8 +70,9 @@ def evaluate(
             named = dict(zip(keywords, sources[len(args) :]))
             result = session.outside.apply(function, sources[: len(args)], named)
             affected = [result] if _is_new(result, function, sources) else []
-            if _is_view(result):  # It is one of a copy, if the array is the function's own.
-                affected += [x for x in given if isinstance(x, np.ndarray) and session.heap.owns(x)]
+            own = [x for x in given if isinstance(x, np.ndarray) and session.heap.owns(x)]
+            if own and _is_view(result):  # It looks at a copy, which later writes would miss.
+                affected += own
             if not affected or rely_on(session, affected):
                 return result
     values = [concrete(session, x) for x in given]
@@ -137,7 +138,7 @@ def will_change(session: Session, x: Any) -> None:
 
 def rely_on(session: Session, arrays: Sequence[Any]) -> bool:
     """Take it that these never change, unless an earlier trace of this line has seen them to."""
-    if session.where in session.hints.changed_later:
+    if not session.may_take_copies:
         return False
     for x in arrays:
         session.relying[id(_memory_of(x))].add(session.where)
@@ -147,8 +148,7 @@ def rely_on(session: Session, arrays: Sequence[Any]) -> bool:
 def take_over(session: Session, x: Any) -> None:
     """If some lines rely on `x` to stay as it is, trace again with their operands guarded."""
     if lines := session.relying.get(id(_memory_of(x))):
-        session.hints.changed_later |= lines
-        raise Restart
+        raise session.hints.forbid_copies(*lines)
 
 
 def _memory_of(x: Any) -> Any:

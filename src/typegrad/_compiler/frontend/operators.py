@@ -230,14 +230,20 @@ def _on_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
     if op.function in (operator.add, operator.mul, operator.or_):
         a, b = (operator.index(x) if isinstance(x, Number) else shallow(session, x) for x in (a, b))
         return session.received(op.function(a, b))
-    is_comparison, are_data = op.function in _COMPARISONS, is_data(session, (a, b))
-    are_tuples = isinstance(a, tuple) and isinstance(b, tuple)
-    if is_comparison and (are_tuples or (isinstance(a, list) and isinstance(b, list))):
-        if not are_data or session.is_moving((a, b)):
-            return session.run(prelude.compare, op.function, a, b)
-    elif is_comparison and isinstance(a, dict) and isinstance(b, dict) and not are_data:
-        if dict not in (type(a), type(b)) or op.function not in (operator.eq, operator.ne):
-            raise Refusal("compares two subclasses of dict that hold objects")
-        are_equal = truth(session, session.run(prelude.have_same_items, a, b))
-        return are_equal if op.function is operator.eq else negate(session, are_equal)
-    return op.function(snapshot(session, a), snapshot(session, b))
+    if op.function not in _COMPARISONS:
+        return op.function(snapshot(session, a), snapshot(session, b))
+    return _compared_containers(session, op, a, b)
+
+
+def _compared_containers(session: Session, op: Operator, a: Any, b: Any) -> Any:
+    """Python compares data itself. Objects and staged numbers have their comparisons traced."""
+    are_data = is_data(session, (a, b))
+    are_sequences = any(isinstance(a, cls) and isinstance(b, cls) for cls in (tuple, list))
+    if are_sequences and (not are_data or session.is_moving((a, b))):
+        return session.run(prelude.compare, op.function, a, b)
+    if are_data or not (isinstance(a, dict) and isinstance(b, dict)):
+        return op.function(snapshot(session, a), snapshot(session, b))
+    if dict not in (type(a), type(b)) or op.function not in (operator.eq, operator.ne):
+        raise Refusal("compares two subclasses of dict that hold objects")
+    are_equal = truth(session, session.run(prelude.have_same_items, a, b))
+    return are_equal if op.function is operator.eq else negate(session, are_equal)

@@ -84,11 +84,7 @@ class Outside:
 
     def are_same(self, a: Any, b: Any) -> bool:
         """Whether two stand-ins stand for one outside object, under a guard."""
-        first, second = self.original(a), self.original(b)
-        if first is None or second is None:
-            return False
-        origin = _applied(operator.is_, [first, second], {})
-        return bool(self.pin(Source(origin, first.value is second.value)))
+        return bool(self.original(a) and self.original(b) and self.ask(operator.is_, a, b))
 
     def as_key(self, x: Any, source: Source) -> Any:
         """The first stand-in for a key that `x` equals. `all_guards` holds the keys to that."""
@@ -151,7 +147,7 @@ class Outside:
 
     def ask(self, question: Callable[..., Any], *subjects: Any, label: str = "") -> Any:
         """The plain answer to a question about outside objects, guarded by value."""
-        sources = [self.source(x) or Source(Fixed(x), x) for x in subjects]
+        sources = [self.original(x) or Source(Fixed(x), x) for x in subjects]
         answer = self._attempt(question, sources, {})
         return self.pin(Source(_applied(question, sources, {}, label), answer))
 

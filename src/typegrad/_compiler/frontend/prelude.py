@@ -1,6 +1,6 @@
 """Built-in functions written in Python, so that their loops and branches can be staged.
 
-This module is traced like the user's own code.
+This module is traced like the user's own code, and never run.
 """
 
 import builtins
@@ -62,7 +62,7 @@ def all(items: Iterable[Any], /) -> bool:
 
 
 def is_surely(a: Any, b: Any) -> bool:
-    """`a is b`, or False where tracing cannot tell. It is run, and not traced."""
+    """`a is b`, or False where tracing cannot tell. An intrinsic answers in its place."""
     return a is b
 
 
@@ -167,8 +167,7 @@ def extend(target: list[Any], items: Iterable[Any]) -> None:
 
 
 def index(items: Sequence[Any], wanted: Any, start: int = 0, stop: int | None = None) -> int:
-    count = len(items)
-    for place in range(_clipped(start, count), count if stop is None else _clipped(stop, count)):
+    for place in _places(len(items), start, stop):
         if _matches(items[place], wanted):
             return place
     raise ValueError("the item is not in the list")
@@ -180,9 +179,12 @@ def count(items: Iterable[Any], wanted: Any) -> int:
 
 def part(items: Sequence[Any], start: int | None, stop: int | None) -> list[Any]:
     """`items[start:stop]`."""
-    count = len(items)
+    return [items[i] for i in _places(len(items), start, stop)]
+
+
+def _places(count: int, start: int | None, stop: int | None) -> range:
     first = 0 if start is None else _clipped(start, count)
-    return [items[i] for i in range(first, count if stop is None else _clipped(stop, count))]
+    return range(first, count if stop is None else _clipped(stop, count))
 
 
 def _clipped(index: int, count: int) -> int:

@@ -129,6 +129,11 @@ class Session:
     def note(self, text: str) -> None:
         self.notes[self.where] = f"{self.where}: {text}"
 
+    @property
+    def may_take_copies(self) -> bool:
+        """Whether the line at hand may copy or read ahead, for all that earlier traces saw."""
+        return self.where not in self.hints.changed_later
+
     def note_read(self, x: Any, variable: Variable | None = None) -> None:
         if self.read is not None:
             self.read.append((variable, x))
